@@ -1,0 +1,22 @@
+package v1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// SchemeGroupVersion is the API group and version of this package.
+var SchemeGroupVersion = schema.GroupVersion{Group: "autoscaling.x-k8s.io", Version: "v1"}
+
+// Resource qualifies a resource name with the group, as generated listers expect.
+func Resource(name string) schema.GroupResource {
+	return SchemeGroupVersion.WithResource(name).GroupResource()
+}
+
+// AddToScheme registers ProvisioningRequest and its list.
+func AddToScheme(s *runtime.Scheme) error {
+	s.AddKnownTypes(SchemeGroupVersion, &ProvisioningRequest{}, &ProvisioningRequestList{})
+	metav1.AddToGroupVersion(s, SchemeGroupVersion)
+	return nil
+}
