@@ -1,0 +1,66 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=csrv,categories=cherry
+// +kubebuilder:printcolumn:name=Pool,type=string,JSONPath=`.status.pool`
+// +kubebuilder:printcolumn:name=Plan,type=string,JSONPath=`.status.plan`
+// +kubebuilder:printcolumn:name=Region,type=string,JSONPath=`.status.region`
+// +kubebuilder:printcolumn:name=Market,type=string,JSONPath=`.status.market`
+// +kubebuilder:printcolumn:name=Phase,type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name=Node,type=string,JSONPath=`.status.node`
+// +kubebuilder:printcolumn:name=Price/h,type=string,JSONPath=`.status.hourlyPrice`
+// +kubebuilder:printcolumn:name=Paid-Until,type=string,JSONPath=`.status.paidUntil`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.status.created`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.reason`
+// +kubebuilder:printcolumn:name=ID,type=integer,priority=1,JSONPath=`.status.id`
+
+// CherryServer mirrors a server or an open order. It is read-only: edits are undone, and deleting it deletes nothing else.
+type CherryServer struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// What is known of the server.
+	Status ServerStatus `json:"status,omitempty"`
+}
+
+// +kubebuilder:object:root=true
+
+// CherryServerList is a page of servers.
+type CherryServerList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []CherryServer `json:"items"`
+}
+
+// ServerStatus describes a server, here and in the output of commands.
+type ServerStatus struct {
+	// Cherry's id, once the order is accepted.
+	ID int `json:"id,omitempty"`
+	// The id of the order, if the autoscaler placed it.
+	Order string `json:"order,omitempty"`
+	// The server's host name.
+	Hostname string `json:"hostname,omitempty"`
+	// The pool that the server's tag names.
+	Pool string `json:"pool,omitempty"`
+	// The plan's slug.
+	Plan string `json:"plan,omitempty"`
+	// The region's slug.
+	Region string `json:"region,omitempty"`
+	// `on-demand` or `spot`.
+	Market string `json:"market,omitempty"`
+	// Where the server stands in its life.
+	Phase string `json:"phase,omitempty"`
+	// Why it stands there, where that needs saying.
+	Reason string `json:"reason,omitempty"`
+	// The server's node.
+	Node string `json:"node,omitempty"`
+	// The hourly price with its currency.
+	HourlyPrice string `json:"hourlyPrice,omitempty"`
+	// The end of the hour already paid for.
+	PaidUntil *metav1.Time `json:"paidUntil,omitempty"`
+	// When the server was ordered.
+	Created *metav1.Time `json:"created,omitempty"`
+}

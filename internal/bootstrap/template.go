@@ -1,0 +1,154 @@
+// Package bootstrap makes what a server needs to join: its host name, its user data and its token.
+package bootstrap
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"text/template"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	kubeletapis "k8s.io/kubelet/pkg/apis"
+
+	"cherry-autoscaler/internal/offering"
+	"cherry-autoscaler/internal/pool"
+)
+
+const (
+	// maxRendered stops a runaway template, far above any real user data.
+	maxRendered = 256 << 10
+	// largeUserData is the size above which Cherry's unknown limit becomes a worry.
+	largeUserData = 16 << 10
+	maxHostname   = 63
+	randomLength  = 8
+)
+
+// Fields is what a user data template sees. No value holds a character that is special to a shell.
+type Fields struct {
+	ClusterName          string `doc:"The cluster's name."`
+	NodeGroup            string `doc:"The pool's name."`
+	Hostname             string `doc:"The host name that was ordered."`
+	APIServerEndpoint    string `doc:"Where to reach the API server."`
+	BootstrapTokenID     string `doc:"The first part of the join token."`
+	BootstrapTokenSecret string `doc:"The second part. The token is the two with a dot between."`
+	CACertHash           string `doc:"The pin of the cluster's CA: sha256, a colon and the hash of its public key."`
+	KubernetesVersion    string `doc:"The API server's version, such as 1.37.2."`
+	Labels               string `doc:"The labels that a kubelet may give itself, as k=v,k2=v2."`
+	Taints               string `doc:"The pool's taints, as k=v:NoSchedule,k2:NoExecute. May be empty."`
+	KubeReserved         string `doc:"The pool's reserved resources, as cpu=100m,memory=256Mi."`
+}
+
+var functions = template.FuncMap{
+	"quote": shellQuote,
+	"json": func(text string) (string, error) {
+		data, err := json.Marshal(text)
+		return string(data), err
+	},
+}
+
+func shellQuote(text string) string {
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// uses reports whether a pool's user data depends on a field whose name starts so.
+func uses(p *pool.Pool, field string) bool {
+	return p.Bootstrap.Kubeadm != nil || strings.Contains(p.Bootstrap.UserData, "."+field)
+}
+
+// MintsTokens reports whether each of a pool's servers gets a token of its own.
+func MintsTokens(p *pool.Pool) bool {
+	return p.Token.ID == "" && uses(p, "BootstrapToken")
+}
+
+// RegistersTaints reports whether a pool's nodes arrive with its taints.
+func RegistersTaints(p *pool.Pool) bool {
+	return uses(p, "Taints")
+}
+
+func nodeFields(cluster string, p *pool.Pool, o offering.Offering, hostname string) Fields {
+	var labels, taints, reserved []string
+	all := o.Labels(p)
+	for _, key := range slices.Sorted(maps.Keys(all)) {
+		if kubeletMaySet(key) {
+			labels = append(labels, key+"="+all[key])
+		}
+	}
+	for _, taint := range p.NodeTaints() {
+		taints = append(taints, taint.ToString())
+	}
+	for name, amount := range p.ReservedResources() {
+		reserved = append(reserved, string(name)+"="+amount.String())
+	}
+	slices.Sort(reserved)
+	return Fields{
+		ClusterName: cluster, NodeGroup: p.Name, Hostname: hostname,
+		Labels: strings.Join(labels, ","), Taints: strings.Join(taints, ","), KubeReserved: strings.Join(reserved, ","),
+	}
+}
+
+// kubeletMaySet is false for labels that would stop the kubelet. The autoscaler adds those after the join.
+func kubeletMaySet(key string) bool {
+	domain, _, namespaced := strings.Cut(key, "/")
+	restricted := namespaced && (strings.HasSuffix("."+domain, ".kubernetes.io") || strings.HasSuffix("."+domain, ".k8s.io"))
+	return !restricted || kubeletapis.IsKubeletLabel(key)
+}
+
+func render(p *pool.Pool, fields Fields) (string, error) {
+	if p.Bootstrap.Kubeadm != nil {
+		return kubeadmUserData(p, fields)
+	}
+	text, err := execute(strings.TrimLeft(p.Bootstrap.UserData, " \n"), fields)
+	return strings.TrimLeft(text, " \n"), err
+}
+
+type hostnameFields struct {
+	ClusterName, NodeGroup, RandString8 string
+}
+
+// Hostname renders a pool's pattern as a valid host name. Cutting a long one keeps its random end.
+func Hostname(cluster string, p *pool.Pool, random string) (string, error) {
+	name, err := execute(p.HostnamePattern, hostnameFields{cluster, p.Name, random[:randomLength]})
+	if err != nil {
+		return "", err
+	}
+	name = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "_", "-")
+	if len(name) > maxHostname {
+		name = strings.TrimRight(name[:maxHostname-randomLength-1], ".-") + "-" + random[:randomLength]
+	}
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return "", fmt.Errorf("gives %q, which is not a host name", name)
+	}
+	return name, nil
+}
+
+// quoted matches the user's text in a template error, which may be a secret.
+var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.){16,}"`)
+
+func execute[F Fields | hostnameFields](text string, fields F) (string, error) {
+	var out limitedBuffer
+	parsed, err := template.New("line").Funcs(functions).Parse(text)
+	if err == nil {
+		err = parsed.Execute(&out, fields)
+	}
+	if err != nil {
+		message, _, _ := strings.Cut(err.Error(), " in type bootstrap.")
+		return "", errors.New(quoted.ReplaceAllString(strings.Replace(message, `executing "line" `, "", 1), `"…"`))
+	}
+	return out.text.String(), nil
+}
+
+type limitedBuffer struct {
+	text bytes.Buffer
+}
+
+func (b *limitedBuffer) Write(data []byte) (int, error) {
+	if b.text.Len()+len(data) > maxRendered {
+		return 0, fmt.Errorf("renders more than %d KiB", maxRendered>>10)
+	}
+	return b.text.Write(data)
+}

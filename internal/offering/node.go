@@ -1,0 +1,121 @@
+package offering
+
+import (
+	"cmp"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cherry-autoscaler/internal/pool"
+)
+
+// A guess errs low: too high a one buys a server that the pod does not fit.
+const (
+	usableMemoryPercent = 97
+	usableDiskPercent   = 90
+)
+
+// The kubelet's defaults.
+const (
+	defaultMaxPods      = 110
+	evictionMemory      = 100 << 20
+	evictionDiskPercent = 10
+)
+
+// Shape is what a real node of some plan reported.
+type Shape struct {
+	Capacity    corev1.ResourceList `json:"capacity"`
+	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
+}
+
+// ShapeOf reads a node's basic resources.
+func ShapeOf(node *corev1.Node) Shape {
+	s := Shape{corev1.ResourceList{}, corev1.ResourceList{}}
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods} {
+		if amount := node.Status.Capacity[name]; amount.Sign() > 0 {
+			s.Capacity[name], s.Allocatable[name] = amount, node.Status.Allocatable[name]
+		}
+	}
+	return s
+}
+
+// Labels returns the labels of a pool's node from this offering.
+func (o Offering) Labels(p *pool.Pool) map[string]string {
+	labels := map[string]string{
+		pool.Label:                     p.Name,
+		pool.MarketLabel:               string(o.Market),
+		corev1.LabelOSStable:           "linux",
+		corev1.LabelArchStable:         cmp.Or(p.Architecture, o.Architecture()),
+		corev1.LabelInstanceTypeStable: o.Plan,
+		corev1.LabelTopologyRegion:     o.Region,
+	}
+	// Slugs come from the API, and a bad label would stop the kubelet.
+	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" || len(content.IsLabelValue(value)) > 0 })
+	if p.GPU != nil {
+		labels[pool.GPULabel] = p.GPU.Model
+	}
+	maps.Copy(labels, p.Labels)
+	return labels
+}
+
+// Node returns the node that this offering becomes in a pool, given what earlier nodes have taught.
+func (o Offering) Node(p *pool.Pool, learned Shape) *corev1.Node {
+	disk := o.Hardware.Disk
+	if partition := int64(p.OSPartitionSize) * 1e9; partition > 0 {
+		disk = min(cmp.Or(disk, partition), partition)
+	}
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU:              *resource.NewQuantity(o.Hardware.CPUs, resource.DecimalSI),
+		corev1.ResourceMemory:           *resource.NewQuantity(o.Hardware.Memory/100*usableMemoryPercent, resource.BinarySI),
+		corev1.ResourceEphemeralStorage: *resource.NewQuantity(disk/100*usableDiskPercent, resource.BinarySI),
+		corev1.ResourcePods:             *resource.NewQuantity(defaultMaxPods, resource.DecimalSI),
+	}
+	maps.Copy(capacity, learned.Capacity)
+	for name, configured := range p.Capacity {
+		// An override beats a guess, but cannot promise more than a real node had.
+		if seen, ok := learned.Capacity[name]; !ok || configured.Cmp(seen) < 0 {
+			capacity[name] = configured
+		}
+	}
+	if p.GPU != nil {
+		capacity[corev1.ResourceName(p.GPU.Resource)] = *resource.NewQuantity(p.GPU.Count, resource.DecimalSI)
+	}
+
+	allocatable := corev1.ResourceList{}
+	for name, amount := range capacity {
+		free := amount.DeepCopy()
+		free.Sub(overhead(p, name, amount, learned))
+		if free.Sign() < 0 {
+			free = resource.Quantity{}
+		}
+		allocatable[name] = free
+	}
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: p.Name, Labels: o.Labels(p)},
+		Spec:       corev1.NodeSpec{Taints: p.NodeTaints()},
+		Status: corev1.NodeStatus{
+			Capacity: capacity, Allocatable: allocatable,
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		},
+	}
+}
+
+// overhead is the part of a resource that pods cannot have.
+func overhead(p *pool.Pool, name corev1.ResourceName, capacity resource.Quantity, learned Shape) resource.Quantity {
+	if allocatable, ok := learned.Allocatable[name]; ok {
+		kept := learned.Capacity[name].DeepCopy()
+		kept.Sub(allocatable)
+		return kept
+	}
+	kept := p.ReservedResources()[name].DeepCopy()
+	if name == corev1.ResourceMemory {
+		kept.Add(*resource.NewQuantity(evictionMemory, resource.BinarySI))
+	}
+	if name == corev1.ResourceEphemeralStorage {
+		kept.Add(*resource.NewQuantity(capacity.Value()/100*evictionDiskPercent, resource.BinarySI))
+	}
+	return kept
+}

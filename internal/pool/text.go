@@ -1,0 +1,65 @@
+package pool
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// maxFile is four times what a ConfigMap or Secret can hold.
+const maxFile = 4 << 20
+
+// ReadFile reads a text file as editors save it: with or without a BOM, with any line ends.
+func ReadFile(path string) (string, error) {
+	file, err := os.Open(path) //nolint:gosec // The operator names the file.
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFile+1))
+	if len(data) > maxFile {
+		err = fmt.Errorf("%s is larger than %d MiB", path, maxFile>>20)
+	}
+	return Text(data), err
+}
+
+// Text decodes bytes as ReadFile does.
+func Text(data []byte) string {
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // Bad bytes are replaced, not refused.
+	return strings.ReplaceAll(string(decoded), "\r\n", "\n")
+}
+
+// Suggest returns a hint that names the candidate nearest to a mistyped word, or "" if none is near.
+func Suggest(word string, candidates []string) string {
+	best, limit := "", len(word)/2+1
+	for _, candidate := range candidates {
+		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); d < limit {
+			best, limit = candidate, d
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return fmt.Sprintf(" (did you mean %q?)", best)
+}
+
+// Problems flattens joined errors into one message each.
+func Problems(err error) []string {
+	if err == nil {
+		return nil
+	}
+	return strings.Split(err.Error(), "\n")
+}
+
+// Within names the place of each problem in a joined error.
+func Within(place string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %s", place, strings.Join(Problems(err), "\n"+place+": "))
+}

@@ -1,0 +1,222 @@
+// Package settings reads the environment, our flags and the cloud-config, for the loop and the commands alike.
+package settings
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/shopspring/decimal"
+	"github.com/spf13/pflag"
+
+	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/bootstrap"
+	"cherry-autoscaler/internal/cherry"
+	"cherry-autoscaler/internal/pool"
+)
+
+// ProviderName is the value of --cloud-provider and of --node-group-auto-discovery.
+const ProviderName = "cherryservers"
+
+// Version is set by the linker.
+var Version = "dev"
+
+// Input is the raw configuration.
+type Input struct {
+	// These come from the core's flags.
+	CloudConfig, ClusterName, Namespace string
+	Nodes, AutoDiscovery                []string
+
+	// These are our own flags.
+	MaxHourlySpend string
+	PaidHourHold   bool
+	RecordName     string
+	APIRate        float64
+
+	// Offline leaves out the API client, and so needs no key.
+	Offline bool
+	Getenv  func(string) string
+	// Transport replaces the network, for simulations.
+	Transport http.RoundTripper
+}
+
+// AddFlags declares the flags that the core does not have.
+func (in *Input) AddFlags(fs *pflag.FlagSet) {
+	fs.StringVar(&in.MaxHourlySpend, "max-hourly-spend", "",
+		"Caps the hourly cost of all of this cluster's servers and orders, in the account's currency, such as 25.00.")
+	fs.BoolVar(&in.PaidHourHold, "paid-hour-hold", true,
+		"Keeps an unneeded server until the end of the hour already paid for. A pool's paidHourHold overrides this.")
+	fs.StringVar(&in.RecordName, "order-record-name", "cherry-autoscaler-orders",
+		"The ConfigMap in --namespace that records orders and deletes.")
+	fs.Float64Var(&in.APIRate, "cherry-api-rate", cherry.DefaultRate,
+		"Requests a second to the Cherry API. Lower it if other clients share the address.")
+}
+
+// Settings is the checked configuration.
+type Settings struct {
+	API     cherry.API
+	Project int
+	Cluster string
+	// Pools are those of --nodes.
+	Pools []*pool.Pool
+	// PoolObjects tells whether CherryNodePools are read as well.
+	PoolObjects       bool
+	MaxHourlySpend    decimal.NullDecimal
+	PaidHourHold      bool
+	ControlPlaneLabel string
+	Namespace         string
+	RecordName        string
+	// Warnings are for what works but is probably not meant.
+	Warnings []string
+}
+
+// Load checks everything and reports all mistakes together. It sends no request.
+// With an error, the settings hold what could be read. An unset cluster or project is left to Require.
+func Load(in Input) (*Settings, error) {
+	env := func(name string) string { return strings.TrimSpace(in.Getenv(name)) }
+	s := &Settings{
+		PaidHourHold: in.PaidHourHold, Namespace: in.Namespace, RecordName: in.RecordName,
+		ControlPlaneLabel: env("CHERRY_CONTROLLER_NODE_IDENTIFIER_LABEL"),
+		MaxHourlySpend:    pool.Amount(v1alpha1.Price(in.MaxHourlySpend)),
+		PoolObjects:       len(in.AutoDiscovery) > 0,
+	}
+	errs := []error{
+		s.loadClient(in, env),
+		pool.Within("--max-hourly-spend", pool.CheckPrice(v1alpha1.Price(in.MaxHourlySpend))),
+	}
+	for _, spec := range in.AutoDiscovery {
+		if strings.TrimSuffix(spec, ":") != ProviderName {
+			errs = append(errs, fmt.Errorf("--node-group-auto-discovery: %q must be %s", spec, ProviderName))
+		}
+	}
+	config, err := readCloudConfig(in)
+	errs = append(errs, err, s.loadIdentity(in, env, cmp.Or(config, &pool.CloudConfig{})))
+	token, err := readToken(env)
+	errs = append(errs, err)
+	if config != nil {
+		errs = append(errs, s.loadPools(in.Nodes, config, token))
+	}
+	return s, distinct(errors.Join(errs...))
+}
+
+// Require reports a cluster name or project that nothing has supplied.
+func (s *Settings) Require(cluster bool) error {
+	var errs []error
+	if cluster && s.Cluster == "" {
+		errs = append(errs, errors.New("--cluster-name: is not set, nor is cluster-name in the cloud-config"))
+	}
+	if s.Project == 0 {
+		errs = append(errs, errors.New("CHERRY_PROJECT_ID: gives no project, nor does project-id in the cloud-config"))
+	}
+	return errors.Join(errs...)
+}
+
+// distinct drops repeats, which come from pools that inherit one mistake.
+func distinct(err error) error {
+	var kept []error
+	seen := map[string]bool{}
+	for _, problem := range pool.Problems(err) {
+		if !seen[problem] {
+			seen[problem] = true
+			kept = append(kept, errors.New(problem))
+		}
+	}
+	return errors.Join(kept...)
+}
+
+func (s *Settings) loadClient(in Input, env func(string) string) error {
+	if in.Offline {
+		return nil
+	}
+	key, keyErr := readKey(env)
+	var rateErr error
+	if !(in.APIRate > 0) {
+		rateErr = errors.New("--cherry-api-rate: must be above 0")
+	}
+	client, urlErr := cherry.New(cherry.Config{
+		Key: key, URL: env("CHERRY_API_URL"), Rate: in.APIRate, UserAgent: "cherry-autoscaler/" + Version, Transport: in.Transport,
+	})
+	err := errors.Join(keyErr, rateErr, pool.Within("CHERRY_API_URL", urlErr))
+	if err == nil {
+		s.API = client
+	}
+	return err
+}
+
+// readCloudConfig returns nil for a file that cannot be read at all.
+func readCloudConfig(in Input) (*pool.CloudConfig, error) {
+	if in.CloudConfig == "" {
+		if len(in.Nodes) > 0 {
+			return nil, errors.New("--cloud-config: is needed with --nodes")
+		}
+		return &pool.CloudConfig{}, nil
+	}
+	text, err := pool.ReadFile(in.CloudConfig)
+	if err != nil {
+		return nil, pool.Within("--cloud-config", err)
+	}
+	config, err := pool.ParseCloudConfig(text)
+	return config, pool.Within("cloud-config", err)
+}
+
+func (s *Settings) loadIdentity(in Input, env func(string) string, config *pool.CloudConfig) error {
+	cluster, project, err := config.Identity()
+	errs := []error{pool.Within("cloud-config", err)}
+	// The file wins, as in the in-tree provider, whose servers carry its name in their tags.
+	s.Cluster, s.Project = cmp.Or(cluster, in.ClusterName), project
+	if cluster == "" && in.ClusterName != "" {
+		errs = append(errs, pool.Within("--cluster-name", pool.CheckName(in.ClusterName)))
+	} else if in.ClusterName != "" && in.ClusterName != cluster {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("--cluster-name=%s is ignored: the cloud-config says %q", in.ClusterName, cluster))
+	}
+	if text := env("CHERRY_PROJECT_ID"); text != "" {
+		id, err := cherry.ParseID(text)
+		if err == nil && project != 0 && id != project {
+			err = fmt.Errorf("%d differs from project-id %d in the cloud-config", id, project)
+		}
+		s.Project = cmp.Or(project, id)
+		errs = append(errs, pool.Within("CHERRY_PROJECT_ID", err))
+	}
+	return errors.Join(errs...)
+}
+
+// inert is wider than kubeadm's token format, since in-tree users pass other join secrets this way.
+var inert = regexp.MustCompile(`^[A-Za-z0-9._:+/=@-]*$`)
+
+func readToken(env func(string) string) (pool.Token, error) {
+	token := pool.Token{ID: env("BOOTSTRAP_TOKEN_ID"), Secret: env("BOOTSTRAP_TOKEN_SECRET")}
+	switch {
+	case (token.ID == "") != (token.Secret == ""):
+		return token, errors.New("BOOTSTRAP_TOKEN_ID, BOOTSTRAP_TOKEN_SECRET: set both, or neither for a new token per server")
+	case !inert.MatchString(token.ID + token.Secret):
+		return token, errors.New("BOOTSTRAP_TOKEN_ID, BOOTSTRAP_TOKEN_SECRET: one holds a space, quote or other character that no token has")
+	}
+	return token, nil
+}
+
+func (s *Settings) loadPools(flags []string, config *pool.CloudConfig, token pool.Token) error {
+	var errs []error
+	for _, flag := range flags {
+		p, err := config.Pool(flag)
+		if errs = append(errs, err); p == nil {
+			continue
+		}
+		if slices.ContainsFunc(s.Pools, func(other *pool.Pool) bool { return other.Name == p.Name }) {
+			errs = append(errs, fmt.Errorf("--nodes=%s: pool %q is given twice", flag, p.Name))
+			continue
+		}
+		p.Token = token
+		cloudInit, hostnamePattern := config.Place(p.Name)
+		warning, err := bootstrap.CheckUserData(s.Cluster, p)
+		if warning != "" {
+			s.Warnings = append(s.Warnings, cloudInit+": "+warning)
+		}
+		errs = append(errs, pool.Within(cloudInit, err), pool.Within(hostnamePattern, bootstrap.CheckHostname(s.Cluster, p)))
+		s.Pools = append(s.Pools, p)
+	}
+	return errors.Join(errs...)
+}
