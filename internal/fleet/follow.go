@@ -1,0 +1,297 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"cherry-autoscaler/internal/cherry"
+	"cherry-autoscaler/internal/metrics"
+	"cherry-autoscaler/internal/offering"
+	"cherry-autoscaler/internal/pool"
+)
+
+const (
+	// An order with no reply was not placed once settleListings trusted listings, and settleTime, have passed without it.
+	// That is the request's own time-out and three minutes for listings to lag.
+	settleTime     = 5 * time.Minute
+	settleListings = 3
+	// nodeGrace is how long a Node object may be missing, or lack its labels, without consequence.
+	nodeGrace = 5 * time.Minute
+	// nodeLostLimit is how long a joined server may be without a Node before it counts as leaked.
+	nodeLostLimit = time.Hour
+	// spotNotice is how near a termination date must be to mean that a spot server is being taken back.
+	spotNotice = 15 * time.Minute
+	// After maxFailures servers in a row fail to join, a pool buys one server per trialPause.
+	maxFailures = 3
+	trialPause  = time.Hour
+)
+
+// follow moves every order and server on, by the facts in memory. It does no I/O.
+func (m *Manager) follow(now time.Time) {
+	if m.listedAt.IsZero() {
+		return
+	}
+	// A verdict against a server needs a current listing.
+	current := m.listErr == nil && now.Sub(m.listedAt) < staleAfter
+	for id, o := range m.rec.Orders {
+		if o.Server == 0 && !o.sending && current {
+			m.settle(id, o, now)
+		}
+		if m.strangers[o.Server] && m.servers[o.Server] == nil && now.After(m.deadline(o)) {
+			m.closeOrder(id)
+		}
+	}
+	ordered := m.ordersByServer()
+	for id, s := range m.servers {
+		if s.tagged || ordered[id] != "" || m.rec.mentions(id) {
+			m.followServer(s, ordered[id], now, current)
+		}
+	}
+	maps.DeleteFunc(m.rec.Failures, func(name string, _ *failures) bool { return m.pools[name] == nil })
+	maps.DeleteFunc(m.rec.Shapes, func(key string, _ shape) bool {
+		name, _, perPool := strings.Cut(key, "/")
+		return perPool && m.pools[name] == nil
+	})
+}
+
+func (m *Manager) deadline(o *order) time.Time {
+	if p := m.pools[o.Pool]; p != nil {
+		return o.Placed.Add(m.ProvisionTime(p.Pool))
+	}
+	return o.Placed.Add(m.ProvisionTime(nil))
+}
+
+func (m *Manager) settle(id string, o *order, now time.Time) {
+	// Listings that always leave something out must not hold an order for good.
+	enough := o.misses >= settleListings || now.After(m.deadline(o).Add(settleTime))
+	if enough && m.listedAt.Sub(o.answered) > settleTime {
+		m.warn(o.Pool, EventOrderNotPlaced, fmt.Sprintf("No listing has shown order %s (%s), so it was not placed", id, o.Key))
+		m.closeOrder(id)
+		m.wake()
+	}
+}
+
+func (m *Manager) followServer(s *server, orderID string, now time.Time, current bool) {
+	o := m.rec.Orders[orderID]
+	name, ours := m.owner(s, o)
+	p := m.pools[name]
+	switch {
+	case !s.gone.IsZero():
+		m.bury(s, orderID)
+	case s.seen.IsZero():
+		// Listed, but not readable.
+	case !ours && s.node != nil && isCordoned(s.node) && s.deleted.IsZero() && m.rec.Releases[s.ID] != nil:
+		// Its node is uncordoned first.
+	case !ours, !s.tagged && now.After(m.deadline(o)):
+		if m.rec.mentions(s.ID) || o != nil {
+			m.warn(name, EventDisowned, fmt.Sprintf("Server %d does not carry this cluster's tags, so it is left alone", s.ID))
+			m.closeOrder(orderID)
+			m.rec.forget(s.ID)
+			m.recorded()
+		}
+	case m.rec.Releases[s.ID] != nil:
+	case p == nil || m.keptReason(s) != "":
+		if o != nil && (s.node != nil || now.After(m.deadline(o))) {
+			m.closeOrder(orderID)
+		}
+	default:
+		if s.node != nil {
+			m.followNode(s, orderID, p, now)
+		}
+		if current {
+			m.judge(s, m.rec.Orders[orderID], p, now)
+		}
+	}
+}
+
+// judge decides whether a pool's server must go, or is to be waited for.
+func (m *Manager) judge(s *server, o *order, p *poolState, now time.Time) {
+	joined := m.rec.Nodes[s.ID] != ""
+	switch {
+	case s.Stage == cherry.Terminating && !joined:
+		m.fail(s, o, p.Name, "Cherry terminated it before it joined", !s.Spot)
+	case s.Stage == cherry.Terminating, s.Spot && !s.Termination.IsZero() && s.Termination.Sub(now) < spotNotice:
+		m.warn(p.Name, EventReclaimed, fmt.Sprintf("Server %s is being taken back; its node is drained", s))
+		m.markForRelease(s, o, reclaimed, "Cherry is taking it back")
+	case o != nil && o.Unwanted:
+		m.markForRelease(s, o, unneeded, "its all-or-nothing scale-up fell short")
+	case joined:
+		if s.node == nil && now.Sub(s.nodeLost) > nodeLostLimit {
+			m.fail(s, o, p.Name, fmt.Sprintf("its Node has been missing for %s", nodeLostLimit), false)
+		}
+	case s.Stage == cherry.Failed:
+		m.fail(s, o, p.Name, "Cherry reports a failed deployment", true)
+	case o == nil:
+		m.adoptServer(s, p, now)
+	// After a start, a node that joined unobserved gets time to show up again.
+	case now.After(m.deadline(o)) && (o.Placed.After(m.started) || now.Sub(m.started) > nodeGrace) && m.suspect(s, o) == nil:
+		m.fail(s, o, p.Name, fmt.Sprintf("it did not join within %s", m.ProvisionTime(p.Pool)), true)
+	}
+}
+
+// adoptServer waits for a young server that has no order: the in-tree provider's, or one whose order was given up.
+// An old one may be doing other work, so it is only reported.
+func (m *Manager) adoptServer(s *server, p *poolState, now time.Time) {
+	if now.Sub(s.Created) < m.ProvisionTime(p.Pool) && len(m.rec.Orders) < maxOpenOrders {
+		m.rec.Orders["server-"+strconv.Itoa(s.ID)] = &order{
+			Pool: p.Name, Key: offering.KeyOf(&s.Server), Hostname: s.Hostname, Price: s.price, Placed: s.Created,
+			Server: s.ID, Config: p.config,
+		}
+		m.recorded()
+	}
+}
+
+// followNode closes an order once its node is Ready and has the pool's labels.
+func (m *Manager) followNode(s *server, orderID string, p *poolState, now time.Time) {
+	o := m.rec.Orders[orderID]
+	if o == nil {
+		if _, known := m.rec.Shapes[p.Name+"/"+s.Plan]; !known && IsReady(s.node) {
+			m.learn(s, p, p.shape)
+		}
+		return
+	}
+	m.revoke(o)
+	waitsForLabels := m.dress(s, p) != nil && now.Sub(s.node.CreationTimestamp.Time) < nodeGrace
+	if !IsReady(s.node) || waitsForLabels || o.Unwanted || (!s.tagged && now.Before(m.deadline(o))) {
+		return
+	}
+	m.learn(s, p, cmp.Or(o.Shape, p.shape))
+	delete(m.rec.Failures, p.Name)
+	s.joined = now
+	took := now.Sub(o.Placed)
+	metrics.JoinTime.WithLabelValues(p.Name).Observe(took.Seconds())
+	m.inform(p.Name, EventJoined, fmt.Sprintf("Server %s joined as node %s after %s", s, s.node.Name, took.Round(time.Second)))
+	m.closeOrder(orderID)
+}
+
+// learn keeps a node's real size. CPUs and memory hold for the plan in any pool, the rest for this pool's settings.
+func (m *Manager) learn(s *server, p *poolState, config string) {
+	seen := offering.ShapeOf(s.node)
+	cpu, hasCPU := seen.Capacity[corev1.ResourceCPU]
+	memory, hasMemory := seen.Capacity[corev1.ResourceMemory]
+	if !hasCPU || !hasMemory {
+		return
+	}
+	m.rec.Shapes[s.Plan] = shape{Shape: offering.Shape{Capacity: corev1.ResourceList{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory}}}
+	if key := p.Name + "/" + s.Plan; config == p.shape || m.rec.Shapes[key].Config != p.shape {
+		m.rec.Shapes[key] = shape{seen, config}
+	}
+	m.recorded()
+}
+
+func (m *Manager) learned(p *poolState, plan string) offering.Shape {
+	if own := m.rec.Shapes[p.Name+"/"+plan]; own.Config == p.shape {
+		return own.Shape
+	}
+	return m.rec.Shapes[plan].Shape
+}
+
+// bury closes the books on a gone server, once its Node has been removed and listings have dropped it.
+func (m *Manager) bury(s *server, orderID string) {
+	o := m.rec.Orders[orderID]
+	if m.rec.Releases[s.ID] == nil && (o != nil || m.rec.Nodes[s.ID] != "") {
+		name, _ := m.owner(s, o)
+		if o != nil {
+			name = o.Pool
+			m.fail(s, o, name, "it vanished before it was ready", !o.IsSpot())
+		} else {
+			m.warn(name, EventVanished, fmt.Sprintf("Server %s has vanished", s))
+			m.markForRelease(s, nil, reclaimed, "it has vanished")
+		}
+	}
+	m.closeOrder(orderID)
+	if m.rec.mentions(s.ID) && (s.node == nil || m.rec.ControlPlane[s.ID]) && s.listed.Before(m.listedAt) {
+		m.rec.forget(s.ID)
+		m.recorded()
+	}
+}
+
+// fail gives up on a server. If that is the pool's fault, it counts towards stopping the pool.
+func (m *Manager) fail(s *server, o *order, poolName, reason string, counts bool) {
+	m.warn(poolName, EventServerFailed, fmt.Sprintf("Giving up on server %s: %s", s, reason))
+	if o != nil && counts {
+		m.countFailure(s, o, reason)
+	}
+	m.markForRelease(s, o, failed, reason)
+}
+
+func (m *Manager) countFailure(s *server, o *order, reason string) {
+	p := m.pools[o.Pool]
+	metrics.JoinFailures.WithLabelValues(o.Pool).Inc()
+	if p == nil || o.Config != p.config {
+		return
+	}
+	f := m.failuresOf(p)
+	f.Count, f.Last, f.Reason, f.Config = f.Count+1, time.Now(), fmt.Sprintf("server %s: %s", s, reason), p.config
+	if m.rec.Failures[p.Name] = &f; f.Count >= maxFailures {
+		m.announce(p.Name, corev1.EventTypeWarning, EventPoolStopped, "", stoppedMessage(f))
+	}
+}
+
+// failuresOf forgets failures under settings that have since changed.
+func (m *Manager) failuresOf(p *poolState) failures {
+	if f := m.rec.Failures[p.Name]; f != nil && f.Config == p.config {
+		return *f
+	}
+	return failures{}
+}
+
+func stoppedMessage(f failures) string {
+	return fmt.Sprintf("%d servers in a row did not join (last: %s); buying resumes when the pool's settings change, or with one trial at %s",
+		f.Count, f.Reason, f.Last.Add(trialPause).UTC().Format("15:04 MST"))
+}
+
+func (m *Manager) markForRelease(s *server, o *order, kind releaseKind, reason string) {
+	m.rec.Releases[s.ID] = &release{Kind: kind, Reason: reason}
+	if o != nil {
+		m.revoke(o)
+	}
+	m.recorded()
+	signal(m.pollSoon)
+	if kind != unneeded {
+		m.wake()
+	}
+}
+
+func (m *Manager) revoke(o *order) {
+	if o.Token != "" {
+		m.rec.Revoke[o.Token], o.Token = true, ""
+		m.recorded()
+	}
+}
+
+func (m *Manager) closeOrder(id string) {
+	if o := m.rec.Orders[id]; o != nil {
+		m.revoke(o)
+		delete(m.rec.Orders, id)
+		m.recorded()
+	}
+}
+
+// keptReason says why a server of ours is never drained or deleted, or is empty.
+func (m *Manager) keptReason(s *server) string {
+	switch {
+	case s.Prepaid:
+		return "it is on a prepaid term"
+	case m.rec.ControlPlane[s.ID]:
+		return "it runs the control plane"
+	}
+	return ""
+}
+
+func (s *server) String() string {
+	if s.Hostname == "" {
+		return strconv.Itoa(s.ID)
+	}
+	return fmt.Sprintf("%d (%s)", s.ID, s.Hostname)
+}
+
+func (s *server) orderTag() string {
+	return s.Tags[pool.OrderTag]
+}
