@@ -1,0 +1,102 @@
+package cherryservers
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/cluster-autoscaler/pkg/expander"
+	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
+	podutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/pod"
+
+	"cherry-autoscaler/internal/fleet"
+)
+
+// bytesPerCPU weighs memory against CPU in a pod's size, about as plans are built.
+const bytesPerCPU = 4 << 30
+
+// expanderStrategy takes each pool's first choice, then the one that serves all waiting pods for the least money.
+// The core's price expander would not do: it favours nodes of few cores over low cost.
+type expanderStrategy struct {
+	provider *Provider
+}
+
+type bid struct {
+	option *expander.Option
+	group  *fleet.Group
+	// cost is by the hour, and served is the size of the pods that it takes.
+	cost, served float64
+	// total adds an estimate for the pods that it leaves waiting.
+	total float64
+}
+
+func (e expanderStrategy) BestOption(_ context.Context, options []expander.Option, _ map[string]*framework.NodeInfo) *expander.Option {
+	bids, demand := e.bids(options)
+	if len(bids) == 0 {
+		return nil
+	}
+	var complete []bid
+	dearest := 0.0
+	for _, b := range bids {
+		if b.group.Price.Valid {
+			dearest = max(dearest, b.cost/b.served)
+			if b.served > demand*(1-1e-9) {
+				complete = append(complete, b)
+			}
+		}
+	}
+	for i := range bids {
+		// Rounding lets equal sums of money tie.
+		bids[i].total = math.Round(1e6 * (bids[i].cost + costOfRest(demand-bids[i].served, complete, dearest)))
+	}
+	// In a tie, fewer and larger servers leave their spare room in one piece.
+	return slices.MinFunc(bids, func(a, b bid) int {
+		return cmp.Or(cmp.Compare(a.total, b.total), cmp.Compare(b.served, a.served),
+			cmp.Compare(a.option.NodeCount, b.option.NodeCount), cmp.Compare(a.group.ID, b.group.ID))
+	}).option
+}
+
+// bids prices the options of each pool's best rank, and sizes all the pods that they could serve.
+func (e expanderStrategy) bids(options []expander.Option) (bids []bid, demand float64) {
+	groups, best := e.provider.groups.Load().byID, map[string]int{}
+	for i, option := range options {
+		g := groups[option.NodeGroup.Id()].atRefresh.Load()
+		if rank, ok := best[g.Pool.Name]; !ok || g.Rank < rank {
+			best[g.Pool.Name] = g.Rank
+		}
+		bids = append(bids, bid{option: &options[i], group: g, cost: math.Inf(1)})
+	}
+	bids = slices.DeleteFunc(bids, func(b bid) bool { return b.group.Rank > best[b.group.Pool.Name] })
+
+	sizes := map[*corev1.Pod]float64{}
+	for i := range bids {
+		b := &bids[i]
+		if b.group.Price.Valid {
+			b.cost = b.group.Price.Decimal.InexactFloat64() * float64(b.option.NodeCount)
+		}
+		for _, pod := range b.option.Pods {
+			if sizes[pod] == 0 {
+				requests := podutil.PodRequests(pod)
+				sizes[pod] = max(0.01, requests.Cpu().AsApproximateFloat64(), requests.Memory().AsApproximateFloat64()/bytesPerCPU)
+				demand += sizes[pod]
+			}
+			b.served += sizes[pod]
+		}
+	}
+	return bids, demand
+}
+
+// costOfRest estimates the pods left over in whole servers of an option that could take them all, or else at the dearest rate.
+func costOfRest(rest float64, complete []bid, dearest float64) float64 {
+	if len(complete) == 0 {
+		return rest * dearest
+	}
+	cheapest := math.Inf(1)
+	for _, b := range complete {
+		count := float64(b.option.NodeCount)
+		cheapest = min(cheapest, math.Ceil(count*rest/b.served-1e-9)*b.cost/count)
+	}
+	return cheapest
+}

@@ -1,0 +1,77 @@
+package cherryservers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"k8s.io/client-go/informers"
+	"sigs.k8s.io/cluster-autoscaler/pkg/builder"
+	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
+	registry "sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider/builder"
+	"sigs.k8s.io/cluster-autoscaler/pkg/core"
+	coreoptions "sigs.k8s.io/cluster-autoscaler/pkg/core/options"
+	"sigs.k8s.io/cluster-autoscaler/pkg/loop"
+	"sigs.k8s.io/cluster-autoscaler/pkg/processors/scaledowncandidates"
+	csiprovider "sigs.k8s.io/cluster-autoscaler/pkg/simulator/csi/provider"
+
+	"cherry-autoscaler/internal/settings"
+)
+
+// The builder has no setter for processors. It hands them only to a registered provider,
+// whose function takes no state of ours, so the provider rides along on the informer factory.
+type carrier struct {
+	informers.SharedInformerFactory
+	provider *Provider
+	upcoming *upcoming
+	err      error
+}
+
+func init() {
+	registry.RegisterCloudProvider(settings.ProviderName, func(opts *coreoptions.AutoscalerOptions, _ cloudprovider.NodeGroupDiscoveryOptions,
+		limiter *cloudprovider.ResourceLimiter, factory informers.SharedInformerFactory,
+	) cloudprovider.CloudProvider {
+		c := factory.(*carrier) //nolint:forcetypeassert // Only Build names this provider.
+		c.provider.limiter = limiter
+		c.err = c.hook(opts)
+		return c.provider
+	})
+	registry.SetDefaultCloudProvider(settings.ProviderName)
+}
+
+// Build finishes a builder into the core with this provider and its hooks.
+func (p *Provider) Build(ctx context.Context, b *builder.AutoscalerBuilder, factory informers.SharedInformerFactory) (*core.StaticAutoscaler, error) {
+	c := &carrier{SharedInformerFactory: factory, provider: p, upcoming: &upcoming{provider: p}}
+	// The loop has its own trigger, so the builder is kept from starting a second watch on pods.
+	built, _, err := b.WithInformerFactory(c).WithPodObserver(&loop.UnschedulablePodObserver{}).Build(ctx)
+	if err = errors.Join(err, c.err); err != nil {
+		return nil, fmt.Errorf("build the autoscaler core: %w", err)
+	}
+	autoscaler, ok := built.(*core.StaticAutoscaler)
+	if !ok {
+		return nil, fmt.Errorf("the core built a %T, which the hooks do not know", built)
+	}
+	c.upcoming.registry = autoscaler.ClusterStateRegistry
+	if autoscaler.CsiProvider != nil {
+		autoscaler.CsiProvider = csiprovider.NewCSINodeProvider(paddedCSINodes{
+			factory.Storage().V1().CSINodes().Lister(), factory.Core().V1().Nodes().Lister(),
+		})
+	}
+	p.syncGroups()
+	return autoscaler, nil
+}
+
+func (c *carrier) hook(opts *coreoptions.AutoscalerOptions) error {
+	p, processors := c.provider, opts.Processors
+	opts.Backoff = noBackoff{}
+	opts.LoopStartObservers = append(opts.LoopStartObservers, c.upcoming)
+	if p.opts.OwnExpander {
+		opts.ExpanderStrategy = expanderStrategy{p}
+	}
+	processors.CustomResourcesProcessor = readiness{processors.CustomResourcesProcessor, p}
+	processors.TemplateNodeInfoProvider = templates{processors.TemplateNodeInfoProvider, p}
+	processors.NodeGroupListProcessor = stockCheck{processors.NodeGroupListProcessor, p}
+	processors.ScaleUpStatusProcessor = explainer{processors.ScaleUpStatusProcessor, p}
+	processors.ScaleDownSetProcessor = finalCut{processors.ScaleDownSetProcessor, p}
+	return scaledowncandidates.RegisterCombinedScaleDownCandidateProcessor(processors.ScaleDownNodeProcessor, candidates{p})
+}

@@ -1,0 +1,160 @@
+package cherryservers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
+	"sigs.k8s.io/cluster-autoscaler/pkg/config"
+
+	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/pool"
+)
+
+// coreSlack puts the core's provisioning deadline after ours. If the core's came first, it would stop
+// counting a server as upcoming, and buy another, before the fleet has given the first one up.
+const coreSlack = 15 * time.Minute
+
+// nodeGroup is one offering of one pool.
+type nodeGroup struct {
+	provider *Provider
+	id       string
+	key      fleet.GroupKey
+	// atRefresh supplies the settings, which stay fixed for a loop. Sizes are always read live.
+	atRefresh atomic.Pointer[fleet.Group]
+}
+
+var emptyGroup = &fleet.Group{}
+
+func (g *nodeGroup) live() *fleet.Group {
+	if state := g.provider.fleet.View().Group(g.key); state != nil {
+		return state
+	}
+	return emptyGroup
+}
+
+func (g *nodeGroup) Id() string { return g.id } //nolint:revive,staticcheck // The core's name.
+
+func (g *nodeGroup) MinSize(context.Context) int { return g.live().Min }
+
+// MaxSize follows stock, spend caps and the pool's other groups, so the core plans only what can be bought.
+func (g *nodeGroup) MaxSize(context.Context) int {
+	state := g.live()
+	return len(state.Members) + state.Room
+}
+
+func (g *nodeGroup) TargetSize(context.Context) (int, error) { return len(g.live().Members), nil }
+
+func (g *nodeGroup) IncreaseSize(ctx context.Context, delta int) error {
+	return g.provider.fleet.Order(ctx, g.key, delta)
+}
+
+func (g *nodeGroup) AtomicIncreaseSize(ctx context.Context, delta int) error {
+	return g.provider.fleet.OrderAll(ctx, g.key, delta)
+}
+
+// DecreaseTargetSize has nothing to drop: every order that counts may be a real server, and the fleet settles each.
+func (g *nodeGroup) DecreaseTargetSize(_ context.Context, delta int) error {
+	if delta >= 0 {
+		return fmt.Errorf("the decrease must be negative, not %d", delta)
+	}
+	return nil
+}
+
+func (g *nodeGroup) DeleteNodes(ctx context.Context, nodes []*corev1.Node) error {
+	return g.deleteNodes(ctx, nodes, false)
+}
+
+// ForceDeleteNodes passes over the pool's minimum, and no other guard.
+func (g *nodeGroup) ForceDeleteNodes(ctx context.Context, nodes []*corev1.Node) error {
+	return g.deleteNodes(ctx, nodes, true)
+}
+
+func (g *nodeGroup) deleteNodes(ctx context.Context, nodes []*corev1.Node, force bool) error {
+	view := g.provider.fleet.View()
+	var requests []fleet.Request
+	var errs []error
+	for _, node := range nodes {
+		switch s := view.ServerOf(node); {
+		case s == nil && isStandIn(node), s != nil && s.Phase.Leaving():
+			// Gone, or going.
+		case s == nil || s.Pool != g.key.Pool || s.Key != g.key.Key:
+			return fmt.Errorf("node %s does not belong to group %s", node.Name, g.id)
+		case isStandIn(node):
+			// The core would not drain it, and its idea of "unregistered" is a mere mismatch of provider ids.
+			errs = append(errs, fmt.Errorf("%s is %s, and is given up only by its own deadline", s.Hostname, s.Phase))
+		default:
+			requests = append(requests, fleet.Request{ID: s.ID, Force: force})
+		}
+	}
+	return errors.Join(append(errs, g.provider.deletes.submit(ctx, requests))...)
+}
+
+// Nodes names each instance by the provider id that its node really has, and omits it while that is empty.
+func (g *nodeGroup) Nodes(context.Context) ([]cloudprovider.Instance, error) {
+	state := g.live()
+	instances := make([]cloudprovider.Instance, 0, len(state.Members)+len(state.Leaving))
+	for _, s := range state.Members {
+		switch {
+		case s.Node == nil && s.Phase.Arriving():
+			instances = append(instances, cloudprovider.Instance{Id: s.Instance, Status: creating})
+		case s.Node == nil:
+			instances = append(instances, cloudprovider.Instance{Id: s.Instance, Status: running})
+		case s.Node.Spec.ProviderID != "":
+			instances = append(instances, cloudprovider.Instance{Id: s.Node.Spec.ProviderID, Status: running})
+		}
+	}
+	for _, s := range state.Leaving {
+		status := deleting
+		if s.Phase == fleet.Failed && s.Node == nil {
+			status = &cloudprovider.InstanceStatus{State: cloudprovider.InstanceCreating, ErrorInfo: &cloudprovider.InstanceErrorInfo{
+				ErrorClass: cloudprovider.OtherErrorClass, ErrorCode: fleet.EventServerFailed, ErrorMessage: s.Reason,
+			}}
+		}
+		instances = append(instances, cloudprovider.Instance{Id: s.Instance, Status: status})
+	}
+	return instances, nil
+}
+
+var (
+	creating = &cloudprovider.InstanceStatus{State: cloudprovider.InstanceCreating}
+	running  = &cloudprovider.InstanceStatus{State: cloudprovider.InstanceRunning}
+	deleting = &cloudprovider.InstanceStatus{State: cloudprovider.InstanceDeleting}
+)
+
+func (g *nodeGroup) GetOptions(_ context.Context, defaults config.NodeGroupAutoscalingOptions) (*config.NodeGroupAutoscalingOptions, error) {
+	return new(g.provider.options(g.atRefresh.Load().Pool.Pool, defaults)), nil
+}
+
+func (p *Provider) options(pl *pool.Pool, o config.NodeGroupAutoscalingOptions) config.NodeGroupAutoscalingOptions {
+	if !p.holds(pl) {
+		o.ScaleDownUnneededTime = max(o.ScaleDownUnneededTime, p.opts.UnneededTimeWithoutHold)
+	}
+	set := &pl.Options
+	o.ScaleDownUnneededTime = ptr.Deref(set.ScaleDownUnneededTime, o.ScaleDownUnneededTime)
+	o.ScaleDownUnreadyTime = ptr.Deref(set.ScaleDownUnreadyTime, o.ScaleDownUnreadyTime)
+	o.ScaleDownUtilizationThreshold = ptr.Deref(set.ScaleDownUtilizationThreshold, o.ScaleDownUtilizationThreshold)
+	o.ScaleDownGpuUtilizationThreshold = ptr.Deref(set.ScaleDownGPUUtilizationThreshold, o.ScaleDownGpuUtilizationThreshold)
+	o.MaxNodeStartupTime = ptr.Deref(set.MaxNodeStartupTime, o.MaxNodeStartupTime)
+	o.IgnoreDaemonSetsUtilization = ptr.Deref(set.IgnoreDaemonSetsUtilization, o.IgnoreDaemonSetsUtilization)
+	o.MaxNodeProvisionTime = p.fleet.ProvisionTime(pl) + coreSlack
+	return o
+}
+
+func (g *nodeGroup) Debug(context.Context) string {
+	state := g.live()
+	return fmt.Sprintf("%s (size %d, room for %d: %s)", g.id, len(state.Members), state.Room, state.Limit.Message)
+}
+
+func (g *nodeGroup) Exist(context.Context) bool           { return true }
+func (g *nodeGroup) Autoprovisioned(context.Context) bool { return false }
+func (g *nodeGroup) Delete(context.Context) error         { return cloudprovider.ErrNotImplemented }
+
+func (g *nodeGroup) Create(context.Context) (cloudprovider.NodeGroup, error) {
+	return nil, cloudprovider.ErrAlreadyExist
+}

@@ -1,0 +1,164 @@
+// Package cherryservers adapts the fleet to the autoscaler core: its CloudProvider and NodeGroup,
+// and the hooks that keep the core from buying twice or draining the wrong node.
+// Every read is answered from the fleet's current view.
+package cherryservers
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
+	"sigs.k8s.io/cluster-autoscaler/pkg/utils/gpu"
+
+	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/pool"
+	"cherry-autoscaler/internal/settings"
+)
+
+// Options are the choices that flags make for the provider.
+type Options struct {
+	// PaidHourHold is the default of pools that do not say.
+	PaidHourHold bool
+	// UnneededTimeWithoutHold replaces the default for pools that have no hold to keep idle servers around.
+	UnneededTimeWithoutHold time.Duration
+	// OwnExpander is false when the user chose an expander.
+	OwnExpander bool
+}
+
+// Provider implements cloudprovider.CloudProvider.
+type Provider struct {
+	fleet   *fleet.Manager
+	opts    Options
+	limiter *cloudprovider.ResourceLimiter
+	deletes batcher
+	// groups changes only in Refresh, since the core expects one set of groups for a whole loop.
+	groups atomic.Pointer[groupSet]
+}
+
+type groupSet struct {
+	list  []cloudprovider.NodeGroup
+	byKey map[fleet.GroupKey]*nodeGroup
+	byID  map[string]*nodeGroup
+}
+
+// New returns a provider over a fleet.
+func New(manager *fleet.Manager, opts Options) *Provider {
+	p := &Provider{fleet: manager, opts: opts, limiter: cloudprovider.NewResourceLimiter(nil, nil), deletes: batcher{release: manager.Release}}
+	p.groups.Store(&groupSet{})
+	p.syncGroups()
+	return p
+}
+
+// Name implements cloudprovider.CloudProvider.
+func (p *Provider) Name() string { return settings.ProviderName }
+
+// Refresh fixes the groups for one loop. It never fails: the fleet rides out an outage on its last inventory.
+func (p *Provider) Refresh(ctx context.Context) error {
+	if slices.ContainsFunc(p.fleet.View().Pools, func(pl *fleet.Pool) bool { return pl.Members < int(pl.MinSize) && !pl.Paused && !pl.Deleting }) {
+		_ = p.fleet.RefreshStock(ctx, time.Now().Add(-fleet.StockAge)) // A failure shows as the pools' obstacle.
+	}
+	p.syncGroups()
+	return nil
+}
+
+// syncGroups keeps the pointer of each group that stays, because the core uses groups as map keys.
+func (p *Provider) syncGroups() {
+	old := p.groups.Load()
+	next := &groupSet{byKey: map[fleet.GroupKey]*nodeGroup{}, byID: map[string]*nodeGroup{}}
+	for _, pl := range p.fleet.View().Pools {
+		for _, state := range pl.Groups {
+			key := fleet.GroupKey{Pool: pl.Name, Key: state.Key}
+			g := old.byKey[key]
+			if g == nil || g.id != state.ID {
+				g = &nodeGroup{provider: p, id: state.ID, key: key}
+			}
+			g.atRefresh.Store(state)
+			next.list, next.byKey[key], next.byID[g.id] = append(next.list, g), g, g
+		}
+	}
+	p.groups.Store(next)
+}
+
+// NodeGroups implements cloudprovider.CloudProvider.
+func (p *Provider) NodeGroups(context.Context) []cloudprovider.NodeGroup {
+	return slices.Clone(p.groups.Load().list)
+}
+
+// NodeGroupForNode returns nil for a foreign node, and for one of ours that the core must leave alone.
+// That includes a node whose server is leaving, which a restart would otherwise uncordon.
+func (p *Provider) NodeGroupForNode(_ context.Context, node *corev1.Node) (cloudprovider.NodeGroup, error) {
+	s := p.fleet.View().ServerOf(node)
+	// A stand-in for a failed server must resolve, or the core could not clear it.
+	if s == nil || (s.Group == nil && (!s.Phase.Leaving() || !isStandIn(node))) {
+		return nil, nil //nolint:nilnil // The core's way of saying "not ours".
+	}
+	if g := p.groups.Load().byKey[fleet.GroupKey{Pool: s.Pool, Key: s.Key}]; g != nil {
+		return g, nil
+	}
+	return nil, nil //nolint:nilnil // As above.
+}
+
+// isStandIn reports a node that the core made up for an instance that has none.
+func isStandIn(node *corev1.Node) bool {
+	return node.Name == node.Spec.ProviderID
+}
+
+// HasInstance turns false at the moment a server stops counting towards its group.
+func (p *Provider) HasInstance(_ context.Context, node *corev1.Node) (bool, error) {
+	s := p.fleet.View().ServerOf(node)
+	if s == nil {
+		return true, errNotImplemented
+	}
+	return !s.Phase.Leaving(), nil
+}
+
+// errNotImplemented is converted to error once, which keeps HasInstance from allocating.
+var errNotImplemented error = cloudprovider.ErrNotImplemented
+
+// GetResourceLimiter implements cloudprovider.CloudProvider.
+func (p *Provider) GetResourceLimiter(context.Context) (*cloudprovider.ResourceLimiter, error) {
+	return p.limiter, nil
+}
+
+// GPULabel implements cloudprovider.CloudProvider.
+func (p *Provider) GPULabel(context.Context) string { return pool.GPULabel }
+
+// GetAvailableGPUTypes returns the models that pools name.
+func (p *Provider) GetAvailableGPUTypes(context.Context) map[string]struct{} {
+	models := map[string]struct{}{}
+	for _, pl := range p.fleet.View().Pools {
+		if pl.GPU != nil {
+			models[pl.GPU.Model] = struct{}{}
+		}
+	}
+	return models
+}
+
+// GetNodeGpuConfig takes the resource's name from the pool, which knows it before the device plugin starts.
+func (p *Provider) GetNodeGpuConfig(ctx context.Context, node *corev1.Node) *cloudprovider.GpuConfig {
+	config := gpu.GetNodeGPUFromCloudProvider(ctx, p, node)
+	if config == nil {
+		return nil
+	}
+	if pl := p.fleet.View().Pool(node.Labels[pool.Label]); pl != nil && pl.GPU != nil {
+		config.ExtendedResourceName = corev1.ResourceName(pl.GPU.Resource)
+	}
+	return config
+}
+
+// GetAvailableMachineTypes is for auto-provisioning, which pools with requirements replace.
+func (p *Provider) GetAvailableMachineTypes(context.Context) ([]string, error) {
+	return nil, cloudprovider.ErrNotImplemented
+}
+
+// NewNodeGroup is for auto-provisioning too.
+func (p *Provider) NewNodeGroup(context.Context, string, map[string]string, map[string]string, []corev1.Taint, map[string]resource.Quantity) (cloudprovider.NodeGroup, error) {
+	return nil, cloudprovider.ErrNotImplemented
+}
+
+// Cleanup has nothing to do: the fleet stops with its context, since the core does not always call this.
+func (p *Provider) Cleanup(context.Context) error { return nil }

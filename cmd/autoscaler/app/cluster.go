@@ -1,0 +1,90 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	quotav1 "k8s.io/autoscaler/cluster-autoscaler/apis/capacityquota/autoscaling.x-k8s.io/v1beta1"
+	"k8s.io/client-go/kubernetes"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/cluster-autoscaler/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/cli"
+	"cherry-autoscaler/internal/settings"
+)
+
+// Cluster is the connection to Kubernetes.
+type Cluster struct {
+	Config *rest.Config
+	Kube   kubernetes.Interface
+	// Objects reaches our CRDs. Each kind has a rate limit of its own, apart from Kube's.
+	Objects client.WithWatch
+	// Mirror is true where CherryServers can be written.
+	Mirror bool
+}
+
+// Scheme holds the built-in kinds, ours and the core's quota.
+func Scheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	return scheme, errors.Join(clientscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), quotav1.AddToScheme(scheme))
+}
+
+// Connect prepares clients, and sends nothing. Only a command may fall back on the user's own kubeconfig:
+// a loop that did so could start to scale whichever cluster happens to be current.
+func Connect(opts config.KubeClientOptions, command bool) (*Cluster, error) {
+	cfg, err := restConfig(opts, command)
+	if err != nil {
+		return nil, fmt.Errorf("find the cluster: %w; outside a pod, pass --kubeconfig", err)
+	}
+	cfg.QPS, cfg.Burst, cfg.UserAgent = opts.KubeClientQPS, opts.KubeClientBurst, "cherry-autoscaler/"+settings.Version
+	scheme, err := Scheme()
+	if err != nil {
+		return nil, err
+	}
+	objects, err := client.NewWithWatch(cfg, client.Options{Scheme: scheme})
+	if err != nil {
+		return nil, err
+	}
+	typed := rest.CopyConfig(cfg)
+	typed.ContentType = opts.APIContentType
+	kube, err := kubernetes.NewForConfig(typed)
+	return &Cluster{Config: cfg, Kube: kube, Objects: objects}, err
+}
+
+func restConfig(opts config.KubeClientOptions, command bool) (*rest.Config, error) {
+	switch {
+	case opts.KubeConfigPath != "":
+		return clientcmd.BuildConfigFromFlags("", opts.KubeConfigPath)
+	case opts.Master != "":
+		master, err := url.Parse(opts.Master)
+		if err != nil {
+			return nil, err
+		}
+		return config.GetKubeClientConfig(master)
+	case command:
+		return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig()
+	}
+	return rest.InClusterConfig()
+}
+
+// Environment gives the commands the loop's own view of the flags.
+func (f *Flags) Environment(offline bool) (cli.Environment, error) {
+	f.Input.Offline = offline
+	o, err := f.Read()
+	if o == nil {
+		return cli.Environment{}, err
+	}
+	return cli.Environment{Fleet: o.FleetConfig(), Connect: func() (kubernetes.Interface, client.Client, error) {
+		cluster, err := Connect(o.Core.KubeClientOpts, true)
+		if err != nil {
+			return nil, nil, err
+		}
+		return cluster.Kube, cluster.Objects, nil
+	}}, err
+}

@@ -1,0 +1,170 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"os"
+	"time"
+
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/component-base/metrics/legacyregistry"
+	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/features"
+	"sigs.k8s.io/cluster-autoscaler/pkg/debuggingsnapshot"
+	coremetrics "sigs.k8s.io/cluster-autoscaler/pkg/metrics"
+
+	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/metrics"
+	"cherry-autoscaler/internal/settings"
+)
+
+// accessTimeout bounds the check of the key, so that an outage delays the start only briefly.
+const accessTimeout = 10 * time.Second
+
+// Serve runs the process until ctx ends, which is a clean stop.
+func Serve(ctx context.Context, o *Options) error {
+	klog.InfoS("Starting cherry-autoscaler", "version", settings.Version, "cluster", o.Cluster, "project", o.Project)
+	for _, warning := range o.Warnings {
+		klog.Warning(warning)
+	}
+	if o.Core.InterPodAffinityHostnameFastPath != utilfeature.DefaultFeatureGate.Enabled(features.InterPodAffinityHostnameFastPath) {
+		gate := map[string]bool{string(features.InterPodAffinityHostnameFastPath): o.Core.InterPodAffinityHostnameFastPath}
+		if err := utilfeature.DefaultMutableFeatureGate.SetFromMap(gate); err != nil {
+			return err
+		}
+	}
+	cluster, err := connectChecked(ctx, o)
+	if err != nil {
+		return ignoreStop(ctx, err)
+	}
+
+	coremetrics.RegisterAll(o.Core.EmitPerNodeGroupMetrics)
+	metrics.Register(legacyregistry.Registerer())
+	health := coremetrics.NewHealthCheck(o.Core.MaxInactivityTime, o.Core.MaxFailingTime, o.Core.MaxStartupTime)
+	snapshots := debuggingsnapshot.NewDebuggingSnapshotter(o.Core.DebuggingSnapshotEnabled)
+	stopHTTP, err := listen(ctx, o, health, snapshots)
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
+
+	lead := func(ctx context.Context) error {
+		health.StartMonitoring()
+		a := New(o, cluster)
+		a.Health, a.Snapshots = health, snapshots
+		legacyregistry.Registerer().MustRegister(a.Fleet)
+		return ignoreStop(ctx, a.Run(ctx))
+	}
+	if !o.Leader.LeaderElect {
+		return lead(ctx)
+	}
+	return elect(ctx, o, cluster, lead)
+}
+
+// connectChecked asks Cherry and Kubernetes side by side, and reports the objections of both.
+func connectChecked(ctx context.Context, o *Options) (*Cluster, error) {
+	access := make(chan error, 1)
+	go func() {
+		ctx, cancel := context.WithTimeout(ctx, accessTimeout)
+		defer cancel()
+		access <- fleet.CheckAccess(ctx, o.Settings)
+	}()
+	cluster, err := Connect(o.Core.KubeClientOpts, false)
+	if err == nil {
+		err = preflight(ctx, o, cluster)
+	}
+	return cluster, errors.Join(<-access, err)
+}
+
+func ignoreStop(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // Whatever was under way was cut short on purpose.
+	}
+	return err
+}
+
+func listen(ctx context.Context, o *Options, health http.Handler, snapshots debuggingsnapshot.DebuggingSnapshotter) (stop func(), err error) {
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", legacyregistry.Handler())
+	mux.Handle("/health-check", health)
+	if o.Core.DebuggingSnapshotEnabled {
+		mux.HandleFunc("/snapshotz", snapshots.ResponseHandler)
+	}
+	if o.Core.EnableProfiling {
+		mux.HandleFunc("/debug/pprof/", pprof.Index)
+		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Core.Address)
+	if err != nil {
+		return nil, fmt.Errorf("--address: %w", err)
+	}
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			klog.ErrorS(err, "Metrics and the health check are no longer served")
+		}
+	}()
+	return func() { _ = server.Close() }, nil
+}
+
+func (o *Options) leaseNamespace() string {
+	return cmp.Or(o.Leader.ResourceNamespace, o.Namespace)
+}
+
+// elect runs lead while this process holds the lease. The lease is given up only after lead has returned.
+func elect(ctx context.Context, o *Options, cluster *Cluster, lead func(context.Context) error) error {
+	// A client of its own keeps a burst of other calls from delaying a renewal.
+	kube, err := kubernetes.NewForConfig(cluster.Config)
+	if err != nil {
+		return err
+	}
+	host, _ := os.Hostname() // The random part alone would do.
+	lock, err := resourcelock.New(o.Leader.ResourceLock, o.leaseNamespace(), o.Leader.ResourceName, kube.CoreV1(), kube.CoordinationV1(),
+		resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()[:8]})
+	if err != nil {
+		return fmt.Errorf("leader election: %w", err)
+	}
+	won := make(chan context.Context, 1)
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: lock, ReleaseOnCancel: true,
+		LeaseDuration: o.Leader.LeaseDuration.Duration, RenewDeadline: o.Leader.RenewDeadline.Duration, RetryPeriod: o.Leader.RetryPeriod.Duration,
+		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(term context.Context) { won <- term }, OnStoppedLeading: func() {}},
+	})
+	if err != nil {
+		return fmt.Errorf("leader election: %w", err)
+	}
+
+	campaign, resign := context.WithCancel(context.WithoutCancel(ctx))
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		elector.Run(campaign)
+	}()
+	defer func() {
+		resign()
+		<-ended
+	}()
+
+	select {
+	case <-ctx.Done():
+		return nil
+	case term := <-won:
+		leading, stop := context.WithCancel(ctx)
+		defer stop()
+		context.AfterFunc(term, stop)
+		if err := lead(leading); err != nil || ctx.Err() != nil {
+			return err
+		}
+		return errors.New("lost the leader's lease")
+	}
+}

@@ -1,0 +1,191 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"cherry-autoscaler/internal/fleet"
+)
+
+type cleanup struct {
+	*session
+	pool                 string
+	named                []string
+	orphans, yes, dryRun bool
+}
+
+func cleanupCommand(s *session) *cobra.Command {
+	c := &cleanup{session: s}
+	cmd := &cobra.Command{
+		Use:   "cleanup [SERVER...]",
+		Short: "Delete this cluster's servers, to tear it down",
+		Long: `Lists this cluster's servers with their cost, and deletes them once you confirm. It does not drain them.
+Stop the autoscaler first, or it will buy replacements. No Kubernetes API is needed.
+
+Prepaid servers, control-plane servers and those that the autoscaler did not order are left, unless you name them.
+With servers named by id or host name, only those are deleted.`,
+		Example: `  autoscaler cleanup --cluster-name=prod
+  autoscaler cleanup --cluster-name=prod --pool=gpu --dry-run
+  autoscaler cleanup --cluster-name=prod --orphans -f pools.yaml
+  autoscaler cleanup --cluster-name=prod 899712 --yes`,
+		Args: cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c.named = args
+			return c.run(cmd.Context())
+		},
+	}
+	cmd.Flags().StringVar(&c.pool, "pool", "", "Only this pool's servers.")
+	cmd.Flags().BoolVar(&c.orphans, "orphans", false, "Only servers of no configured pool.")
+	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "Do not ask.")
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "Only list.")
+	return cmd
+}
+
+type cleanupReport struct {
+	Selected    serverList `json:"selected"`
+	Left        serverList `json:"left"`
+	HourlySpend string     `json:"hourlySpend"`
+	Deleted     []int      `json:"deleted"`
+	Errors      []string   `json:"errors"`
+}
+
+func (c *cleanup) run(ctx context.Context) error {
+	manager, err := c.start(ctx, false)
+	if err != nil {
+		return err
+	}
+	view, err := c.survey(ctx, manager)
+	if err != nil {
+		return err
+	}
+	if c.orphans && (len(view.Pools) == 0 || (c.usesClusterPools() && c.Fleet.Kube == nil)) {
+		return Usage(errors.New("--orphans must know all pools, or their servers would count too: pass -f, or --cloud-config with --nodes"))
+	}
+	r, err := c.choose(view)
+	if err != nil {
+		return err
+	}
+	if c.dryRun || len(r.Selected) == 0 {
+		return c.show(r)
+	}
+	if !c.yes {
+		if err := c.confirm(ctx, r); err != nil {
+			return err
+		}
+	} else if c.format != "json" {
+		r.print(c.out)
+	}
+
+	var ids []int
+	for _, s := range r.Selected {
+		ids = append(ids, s.ID)
+	}
+	failures := manager.Destroy(ctx, ids, func(s *fleet.Server) bool { return c.inScope(s) && c.reasonToLeave(s) == "" })
+	var errs []error
+	for _, id := range ids {
+		if failures[id] == nil {
+			r.Deleted = append(r.Deleted, id)
+			continue
+		}
+		errs = append(errs, fmt.Errorf("server %d still costs money: %w", id, failures[id]))
+		r.Errors = append(r.Errors, errs[len(errs)-1].Error())
+	}
+	if c.format == "json" {
+		return errors.Join(append(errs, c.show(r))...)
+	}
+	fmt.Fprintf(c.out, "Deleted %s.\n", plural(len(r.Deleted), "server"))
+	return errors.Join(errs...)
+}
+
+func (c *cleanup) isNamed(s *fleet.Server) bool {
+	return slices.Contains(c.named, strconv.Itoa(s.ID)) || slices.Contains(c.named, s.Hostname)
+}
+
+func (c *cleanup) inScope(s *fleet.Server) bool {
+	return s.ID != 0 && s.Billed && (c.pool == "" || s.Pool == c.pool) && (!c.orphans || s.Phase == fleet.Orphaned) &&
+		(len(c.named) == 0 || c.isNamed(s))
+}
+
+func (c *cleanup) reasonToLeave(s *fleet.Server) string {
+	switch {
+	case c.isNamed(s):
+		return ""
+	case s.Kept != "":
+		return s.Kept
+	case s.Order == "":
+		return "the autoscaler did not order it"
+	}
+	return ""
+}
+
+func (c *cleanup) choose(view *fleet.View) (*cleanupReport, error) {
+	var selected, left []*fleet.Server
+	var spend fleet.Spend
+	for _, s := range view.Servers {
+		if !c.inScope(s) {
+			continue
+		}
+		shown := *s
+		if shown.Reason = c.reasonToLeave(s); shown.Reason != "" {
+			left = append(left, &shown)
+			continue
+		}
+		if len(view.Pools) == 0 && s.Phase == fleet.Orphaned {
+			shown.Phase = "" // With no pools given, every server would be called an orphan.
+		}
+		selected = append(selected, &shown)
+		spend.Add(s)
+	}
+	var errs []error
+	for _, name := range c.named {
+		matches := slices.DeleteFunc(slices.Clone(selected), func(s *fleet.Server) bool { return name != strconv.Itoa(s.ID) && name != s.Hostname })
+		if len(matches) != 1 {
+			errs = append(errs, fmt.Errorf("%q names %s of cluster %s here, and must name one", name, plural(len(matches), "server"), c.Fleet.Cluster))
+		}
+	}
+	return &cleanupReport{
+		Selected: c.describeServers(selected, view), Left: c.describeServers(left, view),
+		HourlySpend: spend.Format(view.Currency), Deleted: []int{}, Errors: []string{},
+	}, Usage(errors.Join(errs...))
+}
+
+func (c *cleanup) confirm(ctx context.Context, r *cleanupReport) error {
+	r.print(c.log)
+	fmt.Fprintf(c.log, "Delete %s of cluster %s, with all data on them? Type yes: ", plural(len(r.Selected), "server"), c.Fleet.Cluster)
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(c.in).ReadString('\n') // No input is no consent.
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "yes" || answer == "y" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	fmt.Fprintln(c.log)
+	return errors.New("nothing was deleted; answer yes, or pass --yes")
+}
+
+func (r *cleanupReport) print(w io.Writer) {
+	if len(r.Left) > 0 {
+		fmt.Fprintln(w, "Left alone, unless you name them:")
+		r.Left.print(w)
+		fmt.Fprintln(w)
+	}
+	if len(r.Selected) == 0 {
+		fmt.Fprintln(w, "There is nothing to delete.")
+		return
+	}
+	fmt.Fprintf(w, "To delete, at %s an hour:\n", r.HourlySpend)
+	r.Selected.print(w)
+}

@@ -1,0 +1,200 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/shopspring/decimal"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/offering"
+	"cherry-autoscaler/internal/pool"
+)
+
+type planFilter struct {
+	pool, market, sort, minMemory, maxPrice string
+	regions                                 []string
+	requirements                            v1alpha1.Requirements
+	inStock                                 bool
+}
+
+var planOrders = map[string]func(a, b offering.Offering) int{
+	"price":  offering.ComparePrice,
+	"cpu":    func(a, b offering.Offering) int { return cmp.Compare(a.Hardware.CPUs, b.Hardware.CPUs) },
+	"memory": func(a, b offering.Offering) int { return cmp.Compare(a.Hardware.Memory, b.Hardware.Memory) },
+	"stock":  func(a, b offering.Offering) int { return cmp.Compare(stockOf(b), stockOf(a)) },
+	"name":   func(a, b offering.Offering) int { return cmp.Compare(strings.ToLower(a.Plan), strings.ToLower(b.Plan)) },
+}
+
+func stockOf(o offering.Offering) int {
+	if o.Stock == nil {
+		return -1
+	}
+	return *o.Stock
+}
+
+func plansCommand(s *session) *cobra.Command {
+	var f planFilter
+	cmd := &cobra.Command{
+		Use:   "plans",
+		Short: "List what is on sale, or what a pool would choose from",
+		Long: `Lists each plan in each region and market, with its shape, stock and hourly price.
+CPUS is the catalogue's count, which on bare metal is often cores and not threads.`,
+		Example: `  autoscaler plans --region=LT-Siauliai --min-cpu=8 --in-stock
+  autoscaler plans --market=spot --sort=cpu -o json
+  autoscaler plans -f pools.yaml --pool=workers`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := errors.Join(f.check(), s.open()); err != nil {
+				return Usage(err)
+			}
+			list, err := f.list(cmd.Context(), s)
+			if err != nil {
+				return err
+			}
+			return s.show(list)
+		},
+	}
+	fs := cmd.Flags()
+	fs.StringVar(&f.pool, "pool", "", "Only what this pool would choose from now, in its order of preference.")
+	fs.StringSliceVar(&f.regions, "region", nil, "Only these regions.")
+	fs.StringVar(&f.market, "market", "", "Only on-demand or spot.")
+	fs.StringSliceVar(&f.requirements.Types, "type", nil, "Only these plan types, such as baremetal or vps.")
+	fs.StringVar(&f.requirements.Architecture, "arch", "", "Only amd64 or arm64.")
+	fs.Int64Var(&f.requirements.MinCPU, "min-cpu", 0, "At least this many CPUs.")
+	fs.StringVar(&f.minMemory, "min-memory", "", "At least this much memory, such as 64Gi.")
+	fs.StringVar(&f.maxPrice, "max-price", "", "At most this hourly price.")
+	fs.BoolVar(&f.inStock, "in-stock", false, "Leave out what is sold out.")
+	fs.StringVar(&f.sort, "sort", "", "By price, cpu, memory, stock or name. Default: price, or the pool's order.")
+	return cmd
+}
+
+func (f *planFilter) check() error {
+	f.requirements.MaxHourlyPrice = v1alpha1.Price(f.maxPrice)
+	errs := []error{pool.Within("--max-price", pool.CheckPrice(f.requirements.MaxHourlyPrice))}
+	oneOf := func(flag, value string, allowed ...string) {
+		if value != "" && !slices.Contains(allowed, value) {
+			errs = append(errs, fmt.Errorf("--%s: %q must be one of %s", flag, value, strings.Join(allowed, ", ")))
+		}
+	}
+	oneOf("market", f.market, string(v1alpha1.OnDemand), string(v1alpha1.Spot))
+	oneOf("arch", f.requirements.Architecture, "amd64", "arm64")
+	oneOf("sort", f.sort, "price", "cpu", "memory", "stock", "name")
+	if f.minMemory != "" {
+		amount, err := resource.ParseQuantity(f.minMemory)
+		if f.requirements.MinMemory = &amount; err != nil || amount.CmpInt64(1<<20) < 0 {
+			errs = append(errs, fmt.Errorf("--min-memory: %q must be a quantity with a unit, such as 64Gi", f.minMemory))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (f *planFilter) list(ctx context.Context, s *session) (planList, error) {
+	if f.pool != "" && s.usesClusterPools() {
+		if err := s.connect(ctx); err != nil {
+			return nil, fmt.Errorf("%w; or pass the pool with -f", err)
+		}
+	}
+	manager := fleet.New(s.Fleet)
+	if err := manager.RefreshStock(ctx, time.Now()); err != nil {
+		return nil, fleet.ExplainAccess(err, s.Fleet.Project)
+	}
+	catalogue := manager.Catalogue()
+	regions, err := catalogue.Regions(f.regions)
+	if err != nil {
+		return nil, Usage(err)
+	}
+	offerings, order := catalogue.All(), cmp.Or(f.sort, "price")
+	if f.pool != "" {
+		if offerings, err = f.ofPool(ctx, s, manager); err != nil {
+			return nil, err
+		}
+		order = f.sort
+	}
+	offerings = slices.DeleteFunc(offerings, func(o offering.Offering) bool { return !f.keeps(o, regions) })
+	if order != "" {
+		slices.SortStableFunc(offerings, planOrders[order])
+	}
+
+	list := planList{}
+	for _, o := range offerings {
+		list = append(list, planRow{
+			Key: o.Key, Type: o.Hardware.Type, Architecture: o.Architecture(), CPUs: o.Hardware.CPUs,
+			MemoryGB: float64(o.Hardware.Memory) / 1e9, DiskGB: float64(o.Hardware.Disk) / 1e9,
+			Stock: o.Stock, HourlyPrice: o.Price, Currency: catalogue.Currency,
+		})
+	}
+	return list, nil
+}
+
+// ofPool asks the fleet for the pool's groups, so that the answer is the loop's own.
+func (f *planFilter) ofPool(ctx context.Context, s *session, manager *fleet.Manager) ([]offering.Offering, error) {
+	s.setPools(ctx, manager)
+	p, err := findPool(manager.View(), f.pool)
+	switch {
+	case err != nil:
+		return nil, err
+	case p.Broken != "":
+		return nil, fmt.Errorf("pool %s: %s", p.Name, p.Broken)
+	case len(p.Groups) == 0:
+		return nil, pool.Within("pool "+p.Name, p.Problem)
+	}
+	for _, problem := range pool.Problems(p.Problem) {
+		fmt.Fprintln(s.log, "Warning:", problem)
+	}
+	var offerings []offering.Offering
+	for _, g := range p.Groups {
+		offerings = append(offerings, g.Offering)
+	}
+	return offerings, nil
+}
+
+func (f *planFilter) keeps(o offering.Offering, regions []string) bool {
+	r := f.requirements
+	r.Architecture = cmp.Or(r.Architecture, o.Architecture())
+	return o.Meets(&r) && (len(regions) == 0 || slices.Contains(regions, o.Region)) &&
+		(f.market == "" || f.market == string(o.Market)) && (!f.inStock || stockOf(o) != 0)
+}
+
+type planRow struct {
+	offering.Key
+	Type         string              `json:"type"`
+	Architecture string              `json:"architecture"`
+	CPUs         int64               `json:"cpus"`
+	MemoryGB     float64             `json:"memoryGB"`
+	DiskGB       float64             `json:"diskGB"`
+	Stock        *int                `json:"stock"`
+	HourlyPrice  decimal.NullDecimal `json:"hourlyPrice"`
+	Currency     string              `json:"currency"`
+}
+
+type planList []planRow
+
+func (l planList) print(w io.Writer) {
+	if len(l) == 0 {
+		fmt.Fprintln(w, "No plan matches.")
+		return
+	}
+	var rows [][]string
+	for _, r := range l {
+		stock := "unknown"
+		if r.Stock != nil {
+			stock = strconv.Itoa(*r.Stock)
+		}
+		rows = append(rows, []string{
+			r.Plan, r.Type, r.Architecture, fmt.Sprint(r.CPUs), fmt.Sprintf("%g GB", r.MemoryGB), fmt.Sprintf("%g GB", r.DiskGB),
+			r.Region, string(r.Market), stock, offering.Money(r.HourlyPrice, r.Currency),
+		})
+	}
+	table(w, "PLAN TYPE ARCH CPUS MEMORY DISK REGION MARKET STOCK PRICE/H", rows)
+}

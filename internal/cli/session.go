@@ -1,0 +1,206 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/bootstrap"
+	"cherry-autoscaler/internal/controller"
+	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/pool"
+)
+
+const (
+	// probeTimeout is how long a command waits for a cluster that may be gone.
+	probeTimeout = 5 * time.Second
+	listTimeout  = time.Minute
+	maxStdin     = 16 << 20
+)
+
+// Environment is what the autoscaler's own flags and environment give a command.
+type Environment struct {
+	Fleet   fleet.Config
+	Connect func() (kubernetes.Interface, client.Client, error)
+}
+
+// session is one run of a command.
+type session struct {
+	read     func(offline bool) (Environment, error)
+	offline  bool
+	files    []string
+	format   string
+	in       io.Reader
+	out, log io.Writer
+
+	Environment
+	objects client.Client
+	// declared are the pool objects, from files or the cluster.
+	declared []v1alpha1.CherryNodePool
+	nodes    []*corev1.Node
+}
+
+// open reads the configuration and the pool files. With an error, the session holds what could be read.
+func (s *session) open() (err error) {
+	if s.Environment, err = s.read(s.offline); s.Fleet.Settings == nil {
+		return err
+	}
+	errs := []error{err}
+	for _, path := range s.files {
+		text, err := s.readFile(path)
+		var objects []v1alpha1.CherryNodePool
+		if err == nil {
+			objects, err = pool.ParseObjects(text)
+		}
+		errs = append(errs, pool.Within(path, err))
+		for _, obj := range objects {
+			if slices.ContainsFunc(s.declared, func(other v1alpha1.CherryNodePool) bool { return other.Name == obj.Name }) {
+				errs = append(errs, fmt.Errorf("%s: pool %q is given twice", path, obj.Name))
+			}
+			s.declared = append(s.declared, obj)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *session) readFile(path string) (string, error) {
+	if path != "-" {
+		return pool.ReadFile(path)
+	}
+	data, err := io.ReadAll(io.LimitReader(s.in, maxStdin+1))
+	if len(data) > maxStdin {
+		err = fmt.Errorf("is larger than %d MiB", maxStdin>>20)
+	}
+	return pool.Text(data), err
+}
+
+// usesClusterPools reports whether pool objects come from the cluster: when asked for, or when no pools are given.
+func (s *session) usesClusterPools() bool {
+	return len(s.files) == 0 && (s.Fleet.PoolObjects || len(s.Fleet.Pools) == 0)
+}
+
+// connect reaches the cluster, and takes from its record the cluster name and project that were not given.
+func (s *session) connect(ctx context.Context) error {
+	kube, objects, err := s.Connect()
+	if err != nil {
+		return err
+	}
+	probe, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	cluster, project, err := fleet.RecordedIdentity(probe, kube, s.Fleet.Namespace, s.Fleet.RecordName)
+	if err != nil {
+		return err
+	}
+	if s.Fleet.Cluster != "" && cluster != "" && cluster != s.Fleet.Cluster {
+		return fmt.Errorf("the kubeconfig leads to cluster %q, not %q", cluster, s.Fleet.Cluster)
+	}
+	s.Fleet.Cluster, s.Fleet.Project = cmp.Or(s.Fleet.Cluster, cluster), cmp.Or(s.Fleet.Project, project)
+	s.Fleet.Kube, s.objects = kube, objects
+	s.Fleet.Nodes = func() []*corev1.Node { return s.nodes }
+	return s.readPoolObjects(ctx)
+}
+
+func (s *session) readPoolObjects(ctx context.Context) error {
+	if !s.usesClusterPools() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(bootstrap.Quiet(ctx), listTimeout)
+	defer cancel()
+	var list v1alpha1.CherryNodePoolList
+	if err := s.objects.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("list pool objects: %w", err)
+	}
+	s.declared = list.Items
+	return nil
+}
+
+func (s *session) reader() controller.Reader {
+	return controller.Reader{Settings: s.Fleet.Settings, Joiner: bootstrap.Joiner{Kube: s.Fleet.Kube}}
+}
+
+func (s *session) setPools(ctx context.Context, manager *fleet.Manager) {
+	pools := slices.Clone(s.Fleet.Pools)
+	for i := range s.declared {
+		pools = append(pools, s.reader().Resolve(ctx, &s.declared[i], nil, manager.Catalogue()).Pool)
+	}
+	manager.SetPools(pools)
+}
+
+// survey looks at the fleet as the loop would see it now.
+func (s *session) survey(ctx context.Context, manager *fleet.Manager) (*fleet.View, error) {
+	_ = manager.RefreshStock(ctx, time.Now().Add(-fleet.StockAge)) // Servers can be shown and deleted without it.
+	s.setPools(ctx, manager)
+	if s.Fleet.Kube != nil {
+		ctx, cancel := context.WithTimeout(ctx, listTimeout)
+		defer cancel()
+		list, err := s.Fleet.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, fmt.Errorf("list nodes: %w", err)
+		}
+		s.nodes = s.nodes[:0]
+		for i := range list.Items {
+			s.nodes = append(s.nodes, &list.Items[i])
+		}
+	}
+	return manager.Survey(ctx)
+}
+
+// start opens a session for a command that looks at servers. Without the cluster it goes on, and says what is missing.
+func (s *session) start(ctx context.Context, needsCluster bool) (*fleet.Manager, error) {
+	if err := s.open(); err != nil {
+		return nil, Usage(err)
+	}
+	if err := s.connect(ctx); err != nil {
+		if needsCluster {
+			return nil, err
+		}
+		s.Fleet.Kube = nil
+		fmt.Fprintf(s.log, "Going on without Kubernetes, so nodes and open orders are unknown (%v)\n", err)
+	}
+	if err := s.Fleet.Require(true); err != nil {
+		return nil, Usage(err)
+	}
+	return fleet.New(s.Fleet), nil
+}
+
+func findPool(view *fleet.View, name string) (*fleet.Pool, error) {
+	if p := view.Pool(name); p != nil {
+		return p, nil
+	}
+	var names []string
+	for _, p := range view.Pools {
+		names = append(names, p.Name)
+	}
+	return nil, noSuchPool(name, names)
+}
+
+func noSuchPool(name string, names []string) error {
+	if len(names) == 0 {
+		return Usage(fmt.Errorf("there is no pool %q, nor any other: pass -f, or --cloud-config with --nodes", name))
+	}
+	return Usage(fmt.Errorf("there is no pool %q%s", name, pool.Suggest(name, names)))
+}
+
+// obstacleOf prefers what the running autoscaler wrote on the object, which includes refusals that only it has seen.
+func (s *session) obstacleOf(p *fleet.Pool) fleet.Obstacle {
+	for _, obj := range s.declared {
+		ready := meta.FindStatusCondition(obj.Status.Conditions, v1alpha1.ConditionReady)
+		if obj.Name == p.Name && ready != nil && ready.Status == metav1.ConditionFalse && p.Obstacle.Reason == "" &&
+			(ready.Reason == string(fleet.OrderRefused) || ready.Reason == string(fleet.InvalidSpec)) {
+			return fleet.Obstacle{Reason: fleet.Reason(ready.Reason), Message: ready.Message}
+		}
+	}
+	return p.Obstacle
+}
