@@ -92,7 +92,7 @@ func (m *Manager) report(now time.Time) {
 			m.announce(p.Name, corev1.EventTypeWarning, string(NotInCatalogue), problem, problem)
 		}
 		for _, g := range p.Groups {
-			if g.Obstacle.Reason == OutOfStock && *g.Stock == 0 {
+			if g.Obstacle.Reason == OutOfStock {
 				m.announce(p.Name, corev1.EventTypeWarning, string(OutOfStock), g.ID, g.Obstacle.Message)
 			} else if g.Room > 0 {
 				delete(m.announced, announcement(p.Name, string(OutOfStock), g.ID))

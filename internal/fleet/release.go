@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -83,9 +85,19 @@ func (m *Manager) Release(requests []Request) map[int]error {
 	}
 	m.mu.Unlock()
 	if err == nil {
-		m.deleteAll(m.wire, admitted, results)
+		go m.seeOff(m.deleteAll(m.wire, admitted, results))
 	}
 	return results
+}
+
+// seeOff looks for the 404 that follows a delete, so that the Node goes without waiting for a listing.
+func (m *Manager) seeOff(deleted []int) {
+	for _, id := range deleted[:min(len(deleted), maxChecks)] {
+		if m.check(m.life, id) != nil {
+			return
+		}
+		signal(m.tendSoon)
+	}
 }
 
 // objection says why a server must not be deleted, going by facts just confirmed.
@@ -112,7 +124,7 @@ func (m *Manager) confirm(ctx context.Context, ids []int) map[int]error {
 	if len(ids) > pages {
 		_ = m.list(ctx) // What it does not confirm is read below.
 	}
-	return m.each(ids, func(id int) error {
+	return each(ids, func(id int) error {
 		m.mu.Lock()
 		s := m.servers[id]
 		fresh := s != nil && !s.seen.Before(began)
@@ -128,7 +140,7 @@ func (m *Manager) confirm(ctx context.Context, ids []int) map[int]error {
 }
 
 // each runs a call for all ids at once. The pacer is what limits them.
-func (m *Manager) each(ids []int, call func(id int) error) map[int]error {
+func each(ids []int, call func(id int) error) map[int]error {
 	errs := make([]error, len(ids))
 	var calls sync.WaitGroup
 	for i, id := range ids {
@@ -144,18 +156,17 @@ func (m *Manager) each(ids []int, call func(id int) error) map[int]error {
 	return results
 }
 
-// deleteAll sends the deletes of servers that are marked as being removed, and adds the failures to results.
-func (m *Manager) deleteAll(ctx context.Context, servers []*server, results map[int]error) {
+// deleteAll sends the deletes of servers that are marked as being removed. It adds the failures to results.
+func (m *Manager) deleteAll(ctx context.Context, servers []*server, results map[int]error) (accepted []int) {
 	ids, byID := make([]int, len(servers)), map[int]*server{}
 	m.mu.Lock()
 	for i, s := range servers {
 		ids[i], byID[s.ID] = s.ID, s
 	}
 	m.mu.Unlock()
-	for id, err := range m.each(ids, func(id int) error { return m.delete(ctx, id, byID[id]) }) {
-		results[id] = err
-	}
+	maps.Copy(results, each(ids, func(id int) error { return m.delete(ctx, id, byID[id]) }))
 	signal(m.tendSoon)
+	return slices.DeleteFunc(ids, func(id int) bool { return results[id] != nil })
 }
 
 func (m *Manager) delete(ctx context.Context, id int, s *server) error {
@@ -244,7 +255,7 @@ func (m *Manager) carryOut(ctx context.Context, ids []int) {
 		}
 	}
 	m.mu.Unlock()
-	m.deleteAll(m.wire, admitted, results)
+	m.seeOff(m.deleteAll(m.wire, admitted, results))
 }
 
 func (m *Manager) liveNodes(ctx context.Context) ([]*corev1.Node, error) {

@@ -1,0 +1,175 @@
+package simulator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+)
+
+const leasePeriod = 10 * time.Second
+
+// Kubelets boots machines into Nodes, and runs their pods.
+type Kubelets struct {
+	Cloud *Cloud
+	Kube  kubernetes.Interface
+	// Authenticate returns the client with which a node registers, or fails as a join would.
+	Authenticate func(ctx context.Context, name string, boot Boot) (kubernetes.Interface, error)
+	// Adjust, if set, changes a Node before it registers. By default it has the cloud controller manager's provider id.
+	Adjust func(*Machine, *corev1.Node)
+	// Leases renews each node's lease, which only a real control plane looks at.
+	Leases bool
+
+	running map[int]*kubelet
+}
+
+type kubelet struct {
+	node    string
+	renewed time.Time
+}
+
+// Sync makes one round over the machines and the given pods. It returns the names of the nodes that are alive.
+func (k *Kubelets) Sync(ctx context.Context, pods []*corev1.Pod) (map[string]bool, error) {
+	if k.running == nil {
+		k.running = map[int]*kubelet{}
+	}
+	var errs []error
+	var booted []Machine
+	alive := map[string]bool{}
+	k.Cloud.With(func(s *State) {
+		for _, m := range s.Live() {
+			if running := k.running[m.ID]; running != nil {
+				alive[running.node] = true
+			} else if (m.Fate == Joins || m.Fate == JoinsNotReady) && !time.Now().Before(m.Booted) {
+				booted = append(booted, *m)
+			}
+		}
+	})
+	for i := range booted {
+		name, err := k.register(ctx, &booted[i])
+		if errs = append(errs, err); err == nil {
+			k.running[booted[i].ID], alive[name] = &kubelet{node: name}, true
+		}
+	}
+	for id, running := range k.running {
+		if !alive[running.node] {
+			delete(k.running, id)
+		} else if k.Leases && time.Since(running.renewed) > leasePeriod {
+			running.renewed, errs = time.Now(), append(errs, k.renew(ctx, running.node))
+		}
+	}
+	for _, pod := range pods {
+		if alive[pod.Spec.NodeName] {
+			errs = append(errs, k.run(ctx, pod))
+		}
+	}
+	return alive, errors.Join(errs...)
+}
+
+// NodeOf returns the name under which a machine has registered, or "". It must not run beside Sync.
+func (k *Kubelets) NodeOf(id int) string {
+	if running := k.running[id]; running != nil {
+		return running.node
+	}
+	return ""
+}
+
+func (k *Kubelets) register(ctx context.Context, m *Machine) (string, error) {
+	boot := ReadUserData(m.UserData)
+	node := NewNode(m, boot)
+	if k.Adjust != nil {
+		k.Adjust(m, node)
+	}
+	own, err := k.Authenticate(ctx, node.Name, boot)
+	if err != nil {
+		return "", fmt.Errorf("join %s: %w", node.Name, err)
+	}
+	if _, err := own.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		return "", fmt.Errorf("register %s: %w", node.Name, err)
+	}
+	_, err = own.StorageV1().CSINodes().Create(ctx, &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: node.Name}}, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		err = nil
+	}
+	return node.Name, err
+}
+
+// NewNode is the Node that a machine registers.
+func NewNode(m *Machine, boot Boot) *corev1.Node {
+	disk := int64(min(m.Plan.DiskGB, cmp.Or(m.PartitionGB, m.Plan.DiskGB))) * 1e9 * 95 / 100
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU:              *resource.NewQuantity(int64(m.Plan.CPUs), resource.DecimalSI),
+		corev1.ResourceMemory:           *resource.NewQuantity(int64(m.Plan.MemoryGB)<<30*96/100, resource.BinarySI),
+		corev1.ResourceEphemeralStorage: *resource.NewQuantity(disk, resource.BinarySI),
+		corev1.ResourcePods:             resource.MustParse(cmp.Or(boot.MaxPods, "110")),
+	}
+	if m.Plan.GPUs > 0 {
+		capacity["nvidia.com/gpu"] = *resource.NewQuantity(int64(m.Plan.GPUs), resource.DecimalSI)
+	}
+	eviction := map[corev1.ResourceName]int64{corev1.ResourceMemory: 100 << 20, corev1.ResourceEphemeralStorage: disk / 10}
+	allocatable := capacity.DeepCopy()
+	for name, amount := range allocatable {
+		amount.Sub(boot.Reserved[name])
+		amount.Sub(*resource.NewQuantity(eviction[name], resource.BinarySI))
+		allocatable[name] = amount
+	}
+
+	labels := map[string]string{corev1.LabelHostname: m.Hostname, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64"}
+	if m.Plan.Type == "arm-vds" {
+		labels[corev1.LabelArchStable] = "arm64"
+	}
+	maps.Copy(labels, boot.Labels)
+	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(), LastHeartbeatTime: metav1.Now()}
+	if m.Fate == JoinsNotReady {
+		ready.Status = corev1.ConditionFalse
+	}
+	return &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: m.Hostname, Labels: labels},
+		Spec:       corev1.NodeSpec{ProviderID: fmt.Sprintf("cherryservers://%d", m.ID), Taints: boot.Taints},
+		Status: corev1.NodeStatus{
+			Capacity: capacity, Allocatable: allocatable, Conditions: []corev1.NodeCondition{ready},
+			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.PrivateIP()}, {Type: corev1.NodeExternalIP, Address: m.PublicIP()}},
+		},
+	}
+}
+
+func (k *Kubelets) renew(ctx context.Context, node string) error {
+	leases := k.Kube.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+	lease, err := leases.Get(ctx, node, metav1.GetOptions{})
+	spec := coordinationv1.LeaseSpec{HolderIdentity: &node, LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NowMicro())}
+	if apierrors.IsNotFound(err) {
+		_, err = leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: node}, Spec: spec}, metav1.CreateOptions{})
+	} else if err == nil {
+		lease.Spec = spec
+		_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+	}
+	return err
+}
+
+// run starts a pod at once, and stops it at once.
+func (k *Kubelets) run(ctx context.Context, pod *corev1.Pod) (err error) {
+	pods := k.Kube.CoreV1().Pods(pod.Namespace)
+	switch {
+	case pod.DeletionTimestamp != nil:
+		err = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
+	case pod.Status.Phase == corev1.PodPending:
+		pod = pod.DeepCopy()
+		pod.Status.Phase, pod.Status.StartTime = corev1.PodRunning, new(metav1.Now())
+		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()})
+		_, err = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+	}
+	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}
