@@ -22,6 +22,8 @@ import (
 const (
 	// period is how far a status or a mirrored server may lag. A round that finds no change writes nothing.
 	period = 2 * time.Second
+	// minGap lets the informer catch up with a round's writes, and slows a fight with another writer.
+	minGap = 250 * time.Millisecond
 	// retryPause follows a round with failed writes.
 	retryPause   = 5 * time.Second
 	maxWrites    = 16
@@ -95,10 +97,11 @@ func (w *watched[T]) repeat(ctx context.Context, what string, round func(ctx con
 			klog.ErrorS(err, "Some writes failed, and will be retried", "of", what)
 			wake, wait = nil, retryPause
 		}
+		time.Sleep(minGap)
 		select {
 		case <-wake:
 			changed = true
-		case <-time.After(wait):
+		case <-time.After(wait - minGap):
 			changed = wake == nil
 		case <-ctx.Done():
 			return

@@ -41,23 +41,14 @@ func (m Mirror) Run(ctx context.Context) error {
 			return nil
 		}
 		last = view
-		wrote, err := m.sync(ctx, view, w.objects())
-		if wrote {
-			// The informer must catch up with these writes, or the next round would repeat them.
-			select {
-			case <-time.After(period / 4):
-			case <-ctx.Done():
-			}
-		}
-		return err
+		return m.sync(ctx, view, w.objects())
 	})
 	return nil
 }
 
-func (m Mirror) sync(ctx context.Context, view *fleet.View, existing map[string]*v1alpha1.CherryServer) (wrote bool, err error) {
+func (m Mirror) sync(ctx context.Context, view *fleet.View, existing map[string]*v1alpha1.CherryServer) error {
 	w, now := newWrites(), time.Now()
 	write := func(call func(context.Context) error) {
-		wrote = true
 		w.do(ctx, func(ctx context.Context) error { return ignoreRace(call(ctx)) })
 	}
 	named := make(map[string]bool, len(view.Servers))
@@ -89,7 +80,7 @@ func (m Mirror) sync(ctx context.Context, view *fleet.View, existing map[string]
 			write(func(ctx context.Context) error { return m.Client.Delete(ctx, obj.DeepCopy()) })
 		}
 	}
-	return wrote, w.wait()
+	return w.wait()
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)

@@ -39,14 +39,14 @@ type chore func(context.Context) error
 // tend follows the fleet, and makes the writes that follow from it.
 func (m *Manager) tend(ctx context.Context) {
 	for pause(ctx, m.tendPeriod(), m.tendSoon) {
-		busy, now := sync.OnceValue(m.busyNodes), time.Now()
+		busy, now := sync.OnceValue(m.workloads), time.Now()
 		m.mu.Lock()
 		if m.listedAt.IsZero() {
 			m.mu.Unlock()
 			continue
 		}
 		m.matchNodes(m.nodes())
-		m.follow(now)
+		m.follow(now, busy)
 		chores := slices.Concat(m.tokenChores(), m.joinChores(), m.leaveChores(busy))
 		due := m.dueReleases(now, busy)
 		m.report(now)
@@ -72,14 +72,15 @@ func (m *Manager) tendPeriod() time.Duration {
 	return staleAfter
 }
 
+// saveChanges writes the record if it has changed, and otherwise only checks that it is still ours.
 func (m *Manager) saveChanges(ctx context.Context) error {
 	m.mu.Lock()
 	unsaved := m.unsaved
 	m.mu.Unlock()
-	if !unsaved {
-		return nil
+	if unsaved {
+		return m.save(ctx)
 	}
-	return m.save(ctx)
+	return m.heed(m.store.watchFence(ctx))
 }
 
 func runChores(ctx context.Context, chores []chore) error {
@@ -156,7 +157,7 @@ func (m *Manager) dress(s *server, p *poolState) func(*corev1.Node) bool {
 }
 
 // leaveChores handles the nodes of servers that are going or gone.
-func (m *Manager) leaveChores(busy func() map[string][]*corev1.Pod) []chore {
+func (m *Manager) leaveChores(busy busyNodes) []chore {
 	var chores []chore
 	for id, r := range m.rec.Releases {
 		s := m.servers[id]
@@ -271,8 +272,11 @@ func uncordon(node *corev1.Node) bool {
 	return changed
 }
 
-// busyNodes returns, by node name, the pods that a drain would have moved.
-func (m *Manager) busyNodes() map[string][]*corev1.Pod {
+// busyNodes gives the workloads, and looks at the pods only if asked.
+type busyNodes func() map[string][]*corev1.Pod
+
+// workloads returns, by node name, the pods that a drain would have moved.
+func (m *Manager) workloads() map[string][]*corev1.Pod {
 	busy := map[string][]*corev1.Pod{}
 	for _, pod := range m.cfg.Pods() {
 		if pod.Spec.NodeName != "" && m.isWorkload(pod) {

@@ -32,11 +32,13 @@ const (
 	trialPause  = time.Hour
 )
 
+const (
+	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	neverReady        = "its node never became Ready"
+)
+
 // follow moves every order and server on, by the facts in memory. It does no I/O.
-func (m *Manager) follow(now time.Time) {
-	if m.listedAt.IsZero() {
-		return
-	}
+func (m *Manager) follow(now time.Time, busy busyNodes) {
 	// A verdict against a server needs a current listing.
 	current := m.listErr == nil && now.Sub(m.listedAt) < staleAfter
 	for id, o := range m.rec.Orders {
@@ -50,7 +52,7 @@ func (m *Manager) follow(now time.Time) {
 	ordered := m.ordersByServer()
 	for id, s := range m.servers {
 		if s.tagged || ordered[id] != "" || m.rec.mentions(id) {
-			m.followServer(s, ordered[id], now, current)
+			m.followServer(s, ordered[id], now, current, busy)
 		}
 	}
 	maps.DeleteFunc(m.rec.Failures, func(name string, _ *failures) bool { return m.pools[name] == nil })
@@ -77,7 +79,7 @@ func (m *Manager) settle(id string, o *order, now time.Time) {
 	}
 }
 
-func (m *Manager) followServer(s *server, orderID string, now time.Time, current bool) {
+func (m *Manager) followServer(s *server, orderID string, now time.Time, current bool, busy busyNodes) {
 	o := m.rec.Orders[orderID]
 	name, ours := m.owner(s, o)
 	p := m.pools[name]
@@ -105,13 +107,13 @@ func (m *Manager) followServer(s *server, orderID string, now time.Time, current
 			m.followNode(s, orderID, p, now)
 		}
 		if current {
-			m.judge(s, m.rec.Orders[orderID], p, now)
+			m.judge(s, m.rec.Orders[orderID], p, now, busy)
 		}
 	}
 }
 
 // judge decides whether a pool's server must go, or is to be waited for.
-func (m *Manager) judge(s *server, o *order, p *poolState, now time.Time) {
+func (m *Manager) judge(s *server, o *order, p *poolState, now time.Time, busy busyNodes) {
 	joined := m.rec.Nodes[s.ID] != ""
 	switch {
 	case s.Stage == cherry.Terminating && !joined:
@@ -122,9 +124,7 @@ func (m *Manager) judge(s *server, o *order, p *poolState, now time.Time) {
 	case o != nil && o.Unwanted:
 		m.markForRelease(s, o, unneeded, "its all-or-nothing scale-up fell short")
 	case joined:
-		if s.node == nil && now.Sub(s.nodeLost) > nodeLostLimit {
-			m.fail(s, o, p.Name, fmt.Sprintf("its Node has been missing for %s", nodeLostLimit), false)
-		}
+		m.judgeJoined(s, o, p, now, busy)
 	case s.Stage == cherry.Failed:
 		m.fail(s, o, p.Name, "Cherry reports a failed deployment", true)
 	case o == nil:
@@ -132,6 +132,21 @@ func (m *Manager) judge(s *server, o *order, p *poolState, now time.Time) {
 	// After a start, a node that joined unobserved gets time to show up again.
 	case now.After(m.deadline(o)) && (o.Placed.After(m.started) || now.Sub(m.started) > nodeGrace) && m.suspect(s, o) == nil:
 		m.fail(s, o, p.Name, fmt.Sprintf("it did not join within %s", m.ProvisionTime(p.Pool)), true)
+	}
+}
+
+// judgeJoined leaves a server with a node to the core, but for two cases that the core would never end.
+func (m *Manager) judgeJoined(s *server, o *order, p *poolState, now time.Time, busy busyNodes) {
+	switch {
+	case p.Paused:
+	case s.node == nil:
+		if now.Sub(s.nodeLost) > nodeLostLimit {
+			m.fail(s, o, p.Name, fmt.Sprintf("its Node has been missing for %s", nodeLostLimit), false)
+		}
+	// The core stops altogether when many nodes are unready, as a large scale-up with a broken network plugin leaves them.
+	case o != nil && !IsReady(s.node) && now.Sub(s.node.CreationTimestamp.Time) > m.ProvisionTime(p.Pool) &&
+		s.node.Annotations[scaleDownDisabled] != "true" && len(busy()[s.node.Name]) == 0:
+		m.fail(s, o, p.Name, neverReady, true)
 	}
 }
 

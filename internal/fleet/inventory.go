@@ -38,7 +38,7 @@ const (
 type inventory struct {
 	// servers includes those of others, whose names and addresses must not be taken for ours.
 	servers map[int]*server
-	// strangers are ids that a node or the record names and that the API will not show.
+	// strangers are ids that a node or the record names and that listings are not expected to have.
 	strangers map[int]bool
 	// unaccounted counts such ids that have not been asked for yet.
 	unaccounted int
@@ -300,11 +300,8 @@ func (m *Manager) unknownIDs() []int {
 	for _, o := range m.rec.Orders {
 		note(o.Server)
 	}
-	// Only a first listing has nothing else to be held against.
-	if m.listedAt.IsZero() || m.unaccounted > 0 || len(m.servers) == 0 {
-		for _, node := range m.nodes() {
-			note(serverID(node.Spec.ProviderID))
-		}
+	for _, node := range m.nodes() {
+		note(serverID(node.Spec.ProviderID))
 	}
 	return slices.Sorted(maps.Keys(unknown))
 }
@@ -322,7 +319,9 @@ func (m *Manager) check(ctx context.Context, id int) error {
 	s, o := m.servers[id], m.rec.Orders[m.ordersByServer()[id]]
 	switch {
 	case err == nil && facts.ID == id && !facts.Unreadable:
-		m.merge(&facts, began).gone = time.Time{}
+		found := m.merge(&facts, began)
+		// A node may name a server of another project, which no listing will ever have.
+		found.gone, m.strangers[id] = time.Time{}, !found.tagged && o == nil
 	case err == nil:
 		return fmt.Errorf("the API's reply for server %d is not readable", id)
 	case s == nil && (cherry.IsDenied(err) || (cherry.IsNotFound(err) && o == nil && !m.rec.mentions(id))):

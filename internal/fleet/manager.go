@@ -264,6 +264,11 @@ func (m *Manager) save(ctx context.Context) error {
 		m.unsaved = true
 		m.mu.Unlock()
 	}
+	return m.heed(err)
+}
+
+// heed stops the manager if the error says that it was deposed.
+func (m *Manager) heed(err error) error {
 	if errors.Is(err, ErrDeposed) {
 		m.stop(err)
 	}

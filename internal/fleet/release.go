@@ -40,7 +40,7 @@ func (m *Manager) Release(requests []Request) map[int]error {
 		ids[i], force[r.ID] = r.ID, r.Force
 	}
 	results := m.confirm(m.life, ids)
-	busy := m.busyNodes()
+	busy := m.workloads()
 
 	m.mu.Lock()
 	m.matchNodes(m.nodes())
@@ -80,7 +80,7 @@ func (m *Manager) Release(requests []Request) map[int]error {
 			delete(m.rec.Releases, s.ID)
 			m.recorded()
 		} else if o != nil {
-			m.countFailure(s, o, "its node never became Ready")
+			m.countFailure(s, o, neverReady)
 		}
 	}
 	m.mu.Unlock()
@@ -209,7 +209,7 @@ func (m *Manager) postpone(s *server, err error) {
 }
 
 // dueReleases claims the recorded releases that are ready for a delete.
-func (m *Manager) dueReleases(now time.Time, busy func() map[string][]*corev1.Pod) []int {
+func (m *Manager) dueReleases(now time.Time, busy busyNodes) []int {
 	var due []int
 	for id := range m.rec.Releases {
 		s := m.servers[id]
@@ -231,7 +231,7 @@ func (m *Manager) carryOut(ctx context.Context, ids []int) {
 	if err == nil {
 		err = m.save(ctx)
 	}
-	busy := m.busyNodes()
+	busy := m.workloads()
 
 	m.mu.Lock()
 	if err == nil {

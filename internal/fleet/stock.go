@@ -116,14 +116,20 @@ func (m *Manager) RefreshStock(ctx context.Context, since time.Time) error {
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	defer m.changed()
 	if m.stockErr = err; err != nil {
+		m.changed()
 		m.stockTried, m.stockFailedAt = time.Now(), cmp.Or(m.stockFailedAt, time.Now())
 		klog.V(1).InfoS("Cannot read the catalogue", "err", err)
 		return err
 	}
 	m.stockAt, m.stockTried, m.stockFailedAt = began, began, time.Time{}
+	before := m.currentView().groups
 	m.setCatalogue(offering.NewCatalogue(plans))
+	m.changed()
+	// The core takes up new groups only at the start of a loop.
+	if !maps.EqualFunc(before, m.currentView().groups, func(_, _ *Group) bool { return true }) {
+		m.wake()
+	}
 	return nil
 }
 

@@ -123,6 +123,17 @@ func (s *store) write(ctx context.Context, encode func() ([]byte, error)) error 
 	}))
 }
 
+// watchFence lets a leader that has nothing to write find out that it was deposed.
+func (s *store) watchFence(ctx context.Context) error {
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+		return s.wrap(s.checkFence(ctx))
+	default:
+		return nil // The write under way will tell.
+	}
+}
+
 // checkFence tells a new leader from a harmless cause: an added label, or a write of ours whose reply was lost.
 func (s *store) checkFence(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, kubeTimeout)

@@ -132,6 +132,7 @@ func NewNode(m *Machine, boot Boot) *corev1.Node {
 	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(), LastHeartbeatTime: metav1.Now()}
 	if m.Fate == JoinsNotReady {
 		ready.Status = corev1.ConditionFalse
+		boot.Taints = append(boot.Taints, corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule})
 	}
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: m.Hostname, Labels: labels},

@@ -81,7 +81,7 @@ func (a *Autoscaler) Run(ctx context.Context) error {
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error {
 		if err := a.Start(ctx, tasks); err != nil {
-			return err
+			return ignoreStop(ctx, err)
 		}
 		a.loop(ctx)
 		return nil

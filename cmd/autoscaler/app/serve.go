@@ -62,7 +62,7 @@ func Serve(ctx context.Context, o *Options) error {
 		a := New(o, cluster)
 		a.Health, a.Snapshots = health, snapshots
 		legacyregistry.Registerer().MustRegister(a.Fleet)
-		return ignoreStop(ctx, a.Run(ctx))
+		return a.Run(ctx)
 	}
 	if !o.Leader.LeaderElect {
 		return lead(ctx)
