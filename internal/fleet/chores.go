@@ -77,10 +77,12 @@ func (m *Manager) saveChanges(ctx context.Context) error {
 	m.mu.Lock()
 	unsaved := m.unsaved
 	m.mu.Unlock()
-	if unsaved {
-		return m.save(ctx)
+	if !unsaved {
+		if missing, err := m.store.watchFence(ctx); err != nil || !missing {
+			return m.heed(err)
+		}
 	}
-	return m.heed(m.store.watchFence(ctx))
+	return m.save(ctx)
 }
 
 func runChores(ctx context.Context, chores []chore) error {

@@ -42,6 +42,8 @@ type inventory struct {
 	strangers map[int]bool
 	// unaccounted counts such ids that have not been asked for yet.
 	unaccounted int
+	// listingShort is true when the last listing lacked an established server of ours.
+	listingShort bool
 	// unmatched are the nodes that no clue ties to a server.
 	unmatched []*corev1.Node
 	listedAt  time.Time
@@ -252,8 +254,12 @@ func (m *Manager) doubtful(began time.Time) []int {
 	defer m.mu.Unlock()
 	ordered := m.ordersByServer()
 	var doubts []*server
+	m.listingShort = false
 	for id, s := range m.servers {
 		listed := !s.listed.Before(began)
+		if !listed && s.tagged && s.gone.IsZero() && s.deleted.IsZero() && began.Sub(s.Created) > createLag {
+			m.listingShort = true
+		}
 		switch {
 		case !s.gone.IsZero():
 			if listed && s.Stage != cherry.Terminating {
@@ -328,7 +334,7 @@ func (m *Manager) check(ctx context.Context, id int) error {
 		m.strangers[id] = true
 	case !cherry.IsNotFound(err):
 		return err
-	case o != nil && (s == nil || s.listed.IsZero()) && began.Sub(cmp.Or(o.answered, o.Placed)) < createLag:
+	case o != nil && (s == nil || s.listed.IsZero() || m.listingShort) && began.Sub(cmp.Or(o.answered, o.Placed)) < createLag:
 		return errLagging
 	default:
 		s = m.merge(&cherry.Server{ID: id, Unreadable: true}, began)

@@ -93,7 +93,7 @@ func (m *Manager) matchNodes(nodes []*corev1.Node) {
 			continue
 		}
 		s.nodeLost = time.Time{}
-		if _, ours := m.owner(s, m.rec.Orders[ordered[id]]); ours && s.gone.IsZero() {
+		if _, ours := m.owner(s, m.rec.Orders[ordered[id]]); ours && (s.gone.IsZero() || ordered[id] != "") {
 			m.recordNode(s)
 		}
 	}
@@ -149,8 +149,8 @@ func (m *Manager) gatherClues() *clues {
 		}
 	}
 	for _, o := range m.rec.Orders {
-		// Cherry may ignore the host name that was ordered, while user data still names the node after it.
-		if s := m.servers[o.Server]; s != nil && s.gone.IsZero() && len(c.byHostname[o.Hostname]) == 0 {
+		// User data may name the node after the order though Cherry chose another name, or the server is gone already.
+		if s := m.servers[o.Server]; s != nil && len(c.byHostname[o.Hostname]) == 0 {
 			c.byHostname[o.Hostname] = []*server{s}
 		}
 	}

@@ -123,14 +123,15 @@ func (s *store) write(ctx context.Context, encode func() ([]byte, error)) error 
 	}))
 }
 
-// watchFence lets a leader that has nothing to write find out that it was deposed.
-func (s *store) watchFence(ctx context.Context) error {
+// watchFence lets a leader that has nothing to write find out that it was deposed, or that the record was deleted.
+func (s *store) watchFence(ctx context.Context) (missing bool, err error) {
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
-		return s.wrap(s.checkFence(ctx))
+		err := s.checkFence(ctx)
+		return s.last == nil, s.wrap(err)
 	default:
-		return nil // The write under way will tell.
+		return false, nil // The write under way will tell.
 	}
 }
 

@@ -110,12 +110,14 @@ type world struct {
 func scenario(t *testing.T, run func(t *testing.T, w *world)) {
 	t.Helper()
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		w, end := newWorld(t)
-		defer time.Sleep(15 * time.Minute) // The core's drains and timers run out.
-		defer end()
-		run(t, w)
-	})
+	synctest.Test(t, func(t *testing.T) { inWorld(t, run) })
+}
+
+func inWorld(t *testing.T, run func(t *testing.T, w *world)) {
+	w, end := newWorld(t)
+	defer time.Sleep(15 * time.Minute) // The core's drains and timers run out.
+	defer end()
+	run(t, w)
 }
 
 func newWorld(t testing.TB) (*world, func()) {

@@ -19,6 +19,9 @@ import (
 	"cherry-autoscaler/internal/settings"
 )
 
+// mirrorBoost lets the first filling of thousands of CherryServers take seconds and not minutes.
+const mirrorBoost = 8
+
 // Cluster is the connection to Kubernetes.
 type Cluster struct {
 	Config *rest.Config
@@ -47,7 +50,9 @@ func Connect(opts config.KubeClientOptions, command bool) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects, err := client.NewWithWatch(cfg, client.Options{Scheme: scheme})
+	mirror := rest.CopyConfig(cfg)
+	mirror.QPS *= mirrorBoost
+	objects, err := client.NewWithWatch(mirror, client.Options{Scheme: scheme})
 	if err != nil {
 		return nil, err
 	}

@@ -48,6 +48,13 @@ var Defaults = []Default{
 	{"kube-client-burst", "100", "The same."},
 }
 
+// CoreDefault returns the core's own default of a flag.
+func CoreDefault(name string) string {
+	fs := pflag.NewFlagSet("", pflag.ContinueOnError)
+	new(flags.AutoscalingFlags).AddFlags(fs)
+	return fs.Lookup(name).DefValue
+}
+
 // Flags are the core's flags and ours.
 type Flags struct {
 	Input  settings.Input

@@ -1,0 +1,49 @@
+groups:
+  - name: cherry-autoscaler
+    rules:
+      - alert: CherryAutoscalerDown
+        expr: absent(cherry_autoscaler_inventory_age_seconds)
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: No autoscaler is leading, so nothing is bought or given back.
+      - alert: CherryInventoryStale
+        expr: max(cherry_autoscaler_inventory_age_seconds) > 600
+        labels: {severity: critical}
+        annotations:
+          summary: Servers have not been listed for 10 minutes. The API is down or the key is rejected.
+      - alert: CherryPoolStopped
+        expr: max by (pool) (cherry_autoscaler_pool_blocked{reason="JoinFailures"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Pool {{ $labels.pool }} has stopped buying, because its servers do not join.
+      - alert: CherryPoolCannotBuy
+        expr: max by (pool) (cherry_autoscaler_pool_blocked{reason=~"OutOfStock|OrderRefused|NotInCatalogue|InvalidSpec"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Pool {{ $labels.pool }} has been unable to buy for 30 minutes. Its Ready condition says why.
+      - alert: CherryDeleteStuck
+        expr: sum by (pool) (cherry_autoscaler_servers{phase=~"Deleting|Failed|Reclaimed"}) > 0 and sum by (pool) (increase(cherry_autoscaler_deletes_total{result="failed"}[10m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: Deletes in pool {{ $labels.pool }} keep failing, and the servers still cost money.
+      - alert: CherryUnmanagedServers
+        expr: max(cherry_autoscaler_orphans) > 0 or sum(cherry_autoscaler_servers{phase="Unjoined"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Servers with this cluster's tag cost money and will not be deleted. `autoscaler status` lists them.
+      - alert: CherrySpendNearCap
+        expr: max(cherry_autoscaler_hourly_spend / cherry_autoscaler_hourly_spend_limit) > 0.9
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The cluster spends over 90% of its hourly cap.
+      - alert: CherryAPIThrottled
+        expr: sum(rate(cherry_autoscaler_api_throttled_total[10m])) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Other clients behind this address use up the API's rate limit. Lower --cherry-api-rate.

@@ -1,0 +1,69 @@
+{{- define "cherry.name" -}}
+{{ default .Chart.Name .Values.nameOverride | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "cherry.fullname" -}}
+{{- $name := include "cherry.name" . -}}
+{{- $full := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) -}}
+{{ default $full .Values.fullnameOverride | trunc 50 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "cherry.serviceAccount" -}}
+{{ default (ternary (include "cherry.fullname" .) "default" .Values.rbac.serviceAccount.create) .Values.rbac.serviceAccount.name }}
+{{- end }}
+
+{{- define "cherry.selector" -}}
+app.kubernetes.io/name: {{ include "cherry.name" . | quote }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "cherry.labels" -}}
+{{ include "cherry.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* An object's metadata. Takes a list: the root, a suffix for the name, and the namespace or "". */}}
+{{- define "cherry.metadata" -}}
+{{- $root := first . -}}
+name: {{ printf "%s%s" (include "cherry.fullname" $root) (index . 1) | quote }}
+{{- with last . }}
+namespace: {{ quote . }}
+{{- end }}
+labels:
+  {{- include "cherry.labels" $root | nindent 2 }}
+{{- end }}
+
+{{/* A value as text. Helm reads every number as a float, and would print a large one with an exponent. */}}
+{{- define "cherry.text" -}}
+{{ if kindIs "float64" . }}{{ toJson . }}{{ else }}{{ toString . }}{{ end }}
+{{- end }}
+
+{{/* All flags, as YAML by name: the chart's own, with extraArgs over them. */}}
+{{- define "cherry.flags" -}}
+{{- $v := .Values -}}
+{{- $flags := dict "cluster-name" $v.clusterName "namespace" .Release.Namespace "node-group-auto-discovery" "cherryservers" -}}
+{{- if $v.autoscalingGroups }}
+  {{- if not (or $v.cloudConfig $v.cloudConfigSecret.name (hasKey (default dict $v.extraArgs) "cloud-config")) }}
+    {{- fail "autoscalingGroups needs cloudConfig or cloudConfigSecret.name" }}
+  {{- end }}
+  {{- $nodes := list }}
+  {{- range $v.autoscalingGroups }}
+    {{- $nodes = append $nodes (printf "%d:%d:%s" (int .minSize) (int .maxSize) .name) }}
+  {{- end }}
+  {{- $_ := set $flags "nodes" $nodes }}
+  {{- /* The in-tree provider buys no server for a minimum alone, and a move must not start to. */}}
+  {{- if not $v.pools }}{{ $_ := set $flags "enforce-node-group-min-size" false }}{{ end }}
+{{- end }}
+{{- if or $v.cloudConfig $v.cloudConfigSecret.name }}{{ $_ := set $flags "cloud-config" "/etc/cherry/cloud-config" }}{{ end }}
+{{- if ne (toString $v.maxHourlySpend) "" }}{{ $_ := set $flags "max-hourly-spend" $v.maxHourlySpend }}{{ end }}
+{{- if $v.expanderPriorities }}{{ $_ := set $flags "expander" "priority,least-waste" }}{{ end }}
+{{- if $v.provisioningRequests.enabled }}{{ $_ := set $flags "enable-provisioning-requests" true }}{{ end }}
+{{- if $v.capacityQuotas.enabled }}{{ $_ := set $flags "capacity-quotas-enabled" true }}{{ end }}
+{{- if $v.capacityBuffers.enabled }}
+  {{- /* A dry run would need the right to create pods anywhere, which is the right to read any Secret. */}}
+  {{- $_ := merge $flags (dict "capacity-buffer-controller-enabled" true "capacity-buffer-pod-injection-enabled" true "capacity-buffer-pod-dry-run-enabled" "false") }}
+{{- end }}
+{{- range $name, $value := $v.extraArgs }}{{ $_ := set $flags $name $value }}{{ end }}
+{{- toYaml $flags }}
+{{- end }}
