@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -17,7 +19,6 @@ import (
 	_ "k8s.io/component-base/logs/json/register"
 	"k8s.io/klog/v2"
 	coreflags "sigs.k8s.io/cluster-autoscaler/pkg/config/flags"
-	coreversion "sigs.k8s.io/cluster-autoscaler/pkg/version"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"cherry-autoscaler/cmd/autoscaler/app"
@@ -45,7 +46,7 @@ func newCommand() *cobra.Command {
 The API key comes from CHERRY_API_KEY, CHERRY_AUTH_TOKEN or CHERRY_API_KEY_FILE, and the project from CHERRY_PROJECT_ID.`,
 		Example: `  autoscaler --cluster-name=prod --node-group-auto-discovery=cherryservers
   autoscaler --cloud-config=/config/cloud-config --nodes=0:10:workers`,
-		Version:      fmt.Sprintf("%s (cluster-autoscaler core %s)", settings.Version, coreversion.ClusterAutoscalerVersion),
+		Version:      fmt.Sprintf("%s (cluster-autoscaler core %s)", settings.Version, coreVersion()),
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.SetVersionTemplate("cherry-autoscaler {{.Version}}\n")
@@ -64,6 +65,17 @@ The API key comes from CHERRY_API_KEY, CHERRY_AUTH_TOKEN or CHERRY_API_KEY_FILE,
 	}
 	cli.AddCommands(root, flags.Environment)
 	return root
+}
+
+func coreVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range info.Deps {
+			if module.Path == "sigs.k8s.io/cluster-autoscaler" {
+				return strings.TrimPrefix(module.Version, "v0.0.0-k8s.v")
+			}
+		}
+	}
+	return "unknown"
 }
 
 // addLoggingFlags declares the flags of Kubernetes components, klog's old ones included, and returns what applies them.

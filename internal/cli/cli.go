@@ -52,7 +52,7 @@ func ExitCode(err error) int {
 // Describe formats an error for the terminal, one problem to a line.
 func Describe(err error) string {
 	lines := pool.Problems(err)
-	if len(lines) > 1 && !strings.HasSuffix(lines[0], ":") {
+	if len(lines) > 1 {
 		lines = slices.Insert(lines, 0, fmt.Sprintf("%d problems:", len(lines)))
 	}
 	return "Error: " + strings.Join(lines, "\n  - ")

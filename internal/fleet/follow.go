@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -44,6 +45,10 @@ func (m *Manager) follow(now time.Time, busy busyNodes) {
 	for id, o := range m.rec.Orders {
 		if o.Server == 0 && !o.sending && current {
 			m.settle(id, o, now)
+		}
+		if s := m.servers[o.Server]; s != nil && len(s.IPs) > 0 && !slices.Equal(s.IPs, o.Addresses) {
+			o.Addresses = s.IPs
+			m.recorded()
 		}
 		if m.strangers[o.Server] && m.servers[o.Server] == nil && now.After(m.deadline(o)) {
 			m.closeOrder(id)

@@ -42,8 +42,6 @@ type inventory struct {
 	strangers map[int]bool
 	// unaccounted counts such ids that have not been asked for yet.
 	unaccounted int
-	// listingShort is true when the last listing lacked an established server of ours.
-	listingShort bool
 	// unmatched are the nodes that no clue ties to a server.
 	unmatched []*corev1.Node
 	listedAt  time.Time
@@ -254,12 +252,8 @@ func (m *Manager) doubtful(began time.Time) []int {
 	defer m.mu.Unlock()
 	ordered := m.ordersByServer()
 	var doubts []*server
-	m.listingShort = false
 	for id, s := range m.servers {
 		listed := !s.listed.Before(began)
-		if !listed && s.tagged && s.gone.IsZero() && s.deleted.IsZero() && began.Sub(s.Created) > createLag {
-			m.listingShort = true
-		}
 		switch {
 		case !s.gone.IsZero():
 			if listed && s.Stage != cherry.Terminating {
@@ -271,7 +265,7 @@ func (m *Manager) doubtful(began time.Time) []int {
 			if !listed {
 				delete(m.servers, id)
 			}
-		case !s.deleted.IsZero(), !listed && s.seen.Before(began) && !s.mayLag(began):
+		case !s.deleted.IsZero(), !listed && s.seen.Before(began) && began.Sub(s.Created) > createLag:
 			doubts = append(doubts, s)
 		}
 	}
@@ -283,10 +277,6 @@ func (m *Manager) doubtful(began time.Time) []int {
 		ids = append(ids, s.ID)
 	}
 	return ids[:min(len(ids), maxChecks)]
-}
-
-func (s *server) mayLag(now time.Time) bool {
-	return s.listed.IsZero() && now.Sub(s.Created) < createLag
 }
 
 // unknownIDs returns servers that the record or a node names and that the API has not shown yet.
@@ -334,11 +324,13 @@ func (m *Manager) check(ctx context.Context, id int) error {
 		m.strangers[id] = true
 	case !cherry.IsNotFound(err):
 		return err
-	case o != nil && (s == nil || s.listed.IsZero() || m.listingShort) && began.Sub(cmp.Or(o.answered, o.Placed)) < createLag:
+	case o != nil && (s == nil || s.deleted.IsZero()) && began.Sub(cmp.Or(o.answered, o.Placed)) < createLag:
 		return errLagging
 	default:
 		s = m.merge(&cherry.Server{ID: id, Unreadable: true}, began)
-		s.gone = cmp.Or(s.gone, time.Now())
+		if s.gone = cmp.Or(s.gone, time.Now()); o != nil {
+			s.Created = cmp.Or(s.Created, o.Placed)
+		}
 	}
 	return nil
 }

@@ -150,11 +150,20 @@ func (m *Manager) gatherClues() *clues {
 	}
 	for _, o := range m.rec.Orders {
 		// User data may name the node after the order though Cherry chose another name, or the server is gone already.
-		if s := m.servers[o.Server]; s != nil && len(c.byHostname[o.Hostname]) == 0 {
-			c.byHostname[o.Hostname] = []*server{s}
+		if s := m.servers[o.Server]; s != nil {
+			fallBack(c.byHostname, s, o.Hostname)
+			fallBack(c.byAddress, s, o.Addresses...)
 		}
 	}
 	return c
+}
+
+func fallBack(index map[string][]*server, s *server, keys ...string) {
+	for _, key := range keys {
+		if len(index[key]) == 0 {
+			index[key] = []*server{s}
+		}
+	}
 }
 
 // identify takes the first kind of clue that points to exactly one server.

@@ -46,6 +46,8 @@ type order struct {
 	Placed   time.Time           `json:"placed"`
 	// Server is 0 until a reply or a listing names it.
 	Server int `json:"server,omitempty"`
+	// Addresses identify the node of a server that joins and vanishes while nobody is watching.
+	Addresses []string `json:"addresses,omitempty"`
 	// Token is the public id of the server's own join token.
 	Token string `json:"token,omitempty"`
 	// Config and Shape are the pool's fingerprints at the time of the order.

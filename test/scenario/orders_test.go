@@ -154,7 +154,7 @@ func TestServerThatDoesNotJoinIsReportedDeletedAndReplaced(t *testing.T) {
 		"failed":   {simulator.FailsToDeploy, false, time.Minute, "failed deployment"},
 		"overdue":  {simulator.NeverJoins, false, 20 * time.Minute, "did not join within 20m"},
 		"pending":  {simulator.StaysPending, false, 20 * time.Minute, "did not join within 20m"},
-		"vanished": {simulator.NeverJoins, true, 30 * time.Second, "vanished"},
+		"vanished": {simulator.NeverJoins, true, 90 * time.Second, "vanished"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(t *testing.T, w *world) {

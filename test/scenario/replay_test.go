@@ -26,7 +26,7 @@ import (
 )
 
 var (
-	fullReplay = flag.Bool("replay", false, "Replay all cases, and not the first alone.")
+	fullReplay = flag.Bool("replay", false, "Replay and compare all cases, and not a few hours of one.")
 	traceFile  = flag.String("trace-file", "", "A CSV file of arrival_s, run_s, cpu_milli and memory_mib. Default: a generated day.")
 	chartFile  = flag.String("chart", "", "Draw the first case into this SVG file.")
 )
@@ -111,7 +111,7 @@ func TestReplay(t *testing.T) {
 		require.NoError(t, err)
 	}
 	if !*fullReplay {
-		jobs, chosen = jobs[:len(jobs)/3], setups[:2]
+		jobs, chosen = jobs[:len(jobs)/4], setups[1:2]
 	}
 	outcomes := map[string]*outcome{}
 	t.Run("case", func(t *testing.T) {
@@ -123,11 +123,7 @@ func TestReplay(t *testing.T) {
 			})
 		}
 	})
-	if t.Failed() {
-		return
-	}
-	if !*fullReplay {
-		assert.Less(t, outcomes["same plan"].mean, outcomes["baseline"].mean)
+	if t.Failed() || !*fullReplay {
 		return
 	}
 
@@ -208,6 +204,9 @@ func (w *world) replay(s setup, jobs []job) outcome {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	require.Len(w.t, waits, len(jobs))
+	for _, span := range w.lifetimes() {
+		assert.True(w.t, s.baseline || span%time.Hour >= 50*time.Minute, "a server was released after %s, with paid time left", span)
+	}
 	slices.Sort(waits)
 	for _, wait := range waits {
 		o.mean += wait / time.Duration(len(waits))

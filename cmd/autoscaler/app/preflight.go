@@ -92,7 +92,7 @@ func preflight(ctx context.Context, o *Options, cluster *Cluster) error {
 		return fmt.Errorf("reach the Kubernetes API at %s: %w", cluster.Config.Host, err)
 	}
 	if err := check(ctx, cluster.Kube, o.needs()); err != nil {
-		return fmt.Errorf("the cluster lacks what the autoscaler needs:\n%w", err)
+		return err
 	}
 	if o.PoolObjects {
 		if err := check(ctx, cluster.Kube, tokenNeeds); err != nil {

@@ -172,3 +172,12 @@ func (s *Sandbox) authenticate(ctx context.Context, name string, boot simulator.
 	config.KeyData = keyPEM
 	return kubernetes.NewForConfig(config)
 }
+
+// Halt kills one of the control plane's programs.
+func (s *Sandbox) Halt(name string) {
+	for _, p := range s.processes {
+		if filepath.Base(p.cmd.Path) == name {
+			p.Kill()
+		}
+	}
+}

@@ -1,0 +1,36 @@
+// Package testtool runs outside programs for tests.
+package testtool
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// Run runs a program from bin/tools or the PATH, and returns all its output. The test must be two folders below the root.
+// If the program is missing, the test is skipped, except in CI, where it fails.
+func Run(t *testing.T, stdin, name string, args ...string) (string, error) {
+	t.Helper()
+	path, err := exec.LookPath(filepath.Join("..", "..", "bin", "tools", name))
+	if err != nil {
+		path, err = exec.LookPath(name)
+	}
+	if err != nil {
+		Missing(t, name+" is not installed")
+	}
+	cmd := exec.CommandContext(t.Context(), path, args...) //nolint:gosec // The test names it.
+	cmd.Stdin = strings.NewReader(stdin)
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+// Missing skips a test that lacks something, or fails it in CI.
+func Missing(t *testing.T, what string) {
+	t.Helper()
+	if os.Getenv("CHERRY_TEST_STRICT") != "" {
+		t.Fatal(what)
+	}
+	t.Skip(what)
+}
