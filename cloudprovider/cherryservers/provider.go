@@ -43,6 +43,8 @@ type groupSet struct {
 	list  []cloudprovider.NodeGroup
 	byKey map[fleet.GroupKey]*nodeGroup
 	byID  map[string]*nodeGroup
+	// byState spares the hashing of a key for as long as the view stays the same.
+	byState map[*fleet.Group]*nodeGroup
 }
 
 // New returns a provider over a fleet.
@@ -68,7 +70,7 @@ func (p *Provider) Refresh(ctx context.Context) error {
 // syncGroups keeps the pointer of each group that stays, because the core uses groups as map keys.
 func (p *Provider) syncGroups() {
 	old := p.groups.Load()
-	next := &groupSet{byKey: map[fleet.GroupKey]*nodeGroup{}, byID: map[string]*nodeGroup{}}
+	next := &groupSet{byKey: map[fleet.GroupKey]*nodeGroup{}, byID: map[string]*nodeGroup{}, byState: map[*fleet.Group]*nodeGroup{}}
 	for _, pl := range p.fleet.View().Pools {
 		for _, state := range pl.Groups {
 			key := fleet.GroupKey{Pool: pl.Name, Key: state.Key}
@@ -77,7 +79,7 @@ func (p *Provider) syncGroups() {
 				g = &nodeGroup{provider: p, id: state.ID, key: key}
 			}
 			g.atRefresh.Store(state)
-			next.list, next.byKey[key], next.byID[g.id] = append(next.list, g), g, g
+			next.list, next.byKey[key], next.byID[g.id], next.byState[state] = append(next.list, g), g, g, g
 		}
 	}
 	p.groups.Store(next)
@@ -96,7 +98,11 @@ func (p *Provider) NodeGroupForNode(_ context.Context, node *corev1.Node) (cloud
 	if s == nil || (s.Group == nil && (!s.Phase.Leaving() || !isStandIn(node))) {
 		return nil, nil //nolint:nilnil // The core's way of saying "not ours".
 	}
-	if g := p.groups.Load().byKey[fleet.GroupKey{Pool: s.Pool, Key: s.Key}]; g != nil {
+	groups := p.groups.Load()
+	if g := groups.byState[s.Group]; g != nil {
+		return g, nil
+	}
+	if g := groups.byKey[fleet.GroupKey{Pool: s.Pool, Key: s.Key}]; g != nil {
 		return g, nil
 	}
 	return nil, nil //nolint:nilnil // As above.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -181,9 +182,15 @@ func (c *Pools) Load(ctx context.Context) (err error) {
 
 // Run follows the objects until ctx ends.
 func (c *Pools) Run(ctx context.Context) {
-	c.watch.repeat(ctx, "pool status", func(ctx context.Context, _ bool) error {
+	var last *fleet.View
+	c.watch.repeat(ctx, "pool status", func(ctx context.Context, changed bool) error {
+		before := c.resolved
 		objects := c.apply(ctx)
 		view, w := c.Fleet.View(), newWrites()
+		if view == last && !changed && maps.Equal(before, c.resolved) {
+			return nil
+		}
+		last = view
 		for _, obj := range objects {
 			c.report(ctx, w, obj, view)
 		}

@@ -25,7 +25,7 @@ type viewBuilder struct {
 func (m *Manager) buildView(now time.Time) *View {
 	b := viewBuilder{Manager: m, now: now, taken: m.taken(), View: &View{
 		Servers: make([]*Server, 0, len(m.servers)), ListedAt: m.listedAt, Stale: m.staleReason(now), Unreachable: m.listErr != nil,
-		pools: make(map[string]*Pool, len(m.pools)), groups: map[GroupKey]*Group{},
+		built: now, pools: make(map[string]*Pool, len(m.pools)), groups: map[GroupKey]*Group{},
 		byNode: make(map[string]*Server, len(m.servers)), byInstance: make(map[string]*Server, len(m.servers)),
 	}}
 	if m.catalogue != nil {
@@ -107,7 +107,7 @@ func (b viewBuilder) addOrder(id string, o *order) {
 
 func (b viewBuilder) addServer(facts *server, orderID string) {
 	o := b.rec.Orders[orderID]
-	name, ours := b.owner(facts, o)
+	name, ours := facts.owner(o)
 	if !facts.gone.IsZero() {
 		if facts.node != nil && (ours || b.rec.mentions(facts.ID)) {
 			b.byNode[facts.node.Name] = &Server{ID: facts.ID, Instance: facts.instance, Pool: name, Phase: Deleting, Node: facts.node}
@@ -118,7 +118,7 @@ func (b viewBuilder) addServer(facts *server, orderID string) {
 		return
 	}
 	s := &Server{
-		ID: facts.ID, Order: facts.orderTag(), Instance: facts.instance, Hostname: facts.Hostname, Pool: name,
+		ID: facts.ID, Order: facts.orderID, Instance: facts.instance, Hostname: facts.Hostname, Pool: name,
 		Key: offering.KeyOf(&facts.Server), Node: facts.node, Price: facts.price, Created: facts.Created, Prepaid: facts.Prepaid,
 		Kept: b.keptReason(facts), Billed: facts.deleted.IsZero() && facts.Stage != cherry.Terminating,
 	}

@@ -45,7 +45,7 @@ func (m *Manager) tend(ctx context.Context) {
 			m.mu.Unlock()
 			continue
 		}
-		m.matchNodes(m.nodes())
+		m.observe()
 		m.follow(now, busy)
 		chores := slices.Concat(m.tokenChores(), m.joinChores(), m.leaveChores(busy))
 		due := m.dueReleases(now, busy)
@@ -167,8 +167,7 @@ func (m *Manager) leaveChores(busy busyNodes) []chore {
 			continue
 		}
 		node, committed := s.node, !s.deleted.IsZero() || s.Stage == cherry.Terminating
-		_, ours := m.taggedPool(s)
-		inUse := node != nil && (!ours || (r.Kind != reclaimed && len(busy()[node.Name]) > 0))
+		inUse := node != nil && (!s.ours || (r.Kind != reclaimed && len(busy()[node.Name]) > 0))
 		switch {
 		case !s.gone.IsZero():
 			if node != nil && !m.rec.ControlPlane[id] {
@@ -199,7 +198,7 @@ func (m *Manager) spare(ctx context.Context, s *server, node *corev1.Node) error
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	name, _ := m.taggedPool(s)
+	name := s.pool
 	m.inform(name, EventDeleteCanceled, fmt.Sprintf("Server %s stays: it has come into use", s))
 	if o := m.rec.Orders[m.ordersByServer()[s.ID]]; o != nil {
 		o.Unwanted = false

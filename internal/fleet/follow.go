@@ -14,7 +14,6 @@ import (
 	"cherry-autoscaler/internal/cherry"
 	"cherry-autoscaler/internal/metrics"
 	"cherry-autoscaler/internal/offering"
-	"cherry-autoscaler/internal/pool"
 )
 
 const (
@@ -86,7 +85,7 @@ func (m *Manager) settle(id string, o *order, now time.Time) {
 
 func (m *Manager) followServer(s *server, orderID string, now time.Time, current bool, busy busyNodes) {
 	o := m.rec.Orders[orderID]
-	name, ours := m.owner(s, o)
+	name, ours := s.owner(o)
 	p := m.pools[name]
 	switch {
 	case !s.gone.IsZero():
@@ -216,7 +215,7 @@ func (m *Manager) learned(p *poolState, plan string) offering.Shape {
 func (m *Manager) bury(s *server, orderID string) {
 	o := m.rec.Orders[orderID]
 	if m.rec.Releases[s.ID] == nil && (o != nil || m.rec.Nodes[s.ID] != "") {
-		name, _ := m.owner(s, o)
+		name, _ := s.owner(o)
 		if o != nil {
 			name = o.Pool
 			m.fail(s, o, name, "it vanished before it was ready", !o.IsSpot())
@@ -310,8 +309,4 @@ func (s *server) String() string {
 		return strconv.Itoa(s.ID)
 	}
 	return fmt.Sprintf("%d (%s)", s.ID, s.Hostname)
-}
-
-func (s *server) orderTag() string {
-	return s.Tags[pool.OrderTag]
 }

@@ -44,8 +44,10 @@ type inventory struct {
 	unaccounted int
 	// unmatched are the nodes that no clue ties to a server.
 	unmatched []*corev1.Node
-	listedAt  time.Time
-	listErr   error
+	// matched holds, by name, all nodes as of the last matching. It is nil when the servers have changed since.
+	matched  map[string]*corev1.Node
+	listedAt time.Time
+	listErr  error
 }
 
 type server struct {
@@ -56,8 +58,9 @@ type server struct {
 	seen time.Time
 	// listed is when the last listing that had it began.
 	listed time.Time
-	// tagged is true once its tags have named our cluster.
-	tagged bool
+	// pool and orderID are its tags. ours says that they name our cluster now, and tagged that they ever have.
+	pool, orderID string
+	ours, tagged  bool
 	// gone is when a read gave 404.
 	gone time.Time
 
@@ -76,19 +79,12 @@ type server struct {
 	refusal string
 }
 
-// taggedPool names the pool that a server's tags claim for this cluster, and says whether they name the cluster.
-func (m *Manager) taggedPool(s *server) (string, bool) {
-	ours := s.Tags[pool.ClusterTag] == m.cfg.Cluster && (s.Project == 0 || s.Project == m.cfg.Project)
-	return s.Tags[pool.PoolTag], ours
-}
-
-// owner is like taggedPool, but also claims a server that we just ordered and whose tags have yet to show.
-func (m *Manager) owner(s *server, o *order) (string, bool) {
-	name, ours := m.taggedPool(s)
-	if !ours && o != nil && !s.tagged && s.Tags[pool.ClusterTag] == "" {
+// owner names the pool of a server of ours. That includes one that we just ordered and whose tags have yet to show.
+func (s *server) owner(o *order) (poolName string, ours bool) {
+	if o != nil && !s.tagged && s.Tags[pool.ClusterTag] == "" {
 		return o.Pool, true
 	}
-	return name, ours
+	return s.pool, s.ours
 }
 
 // ordersByServer indexes the ids of the open orders that have a server.
@@ -206,6 +202,7 @@ func (m *Manager) list(ctx context.Context) error {
 // merge takes in facts from a request that began at the given time, unless newer ones are there.
 func (m *Manager) merge(facts *cherry.Server, began time.Time) *server {
 	s := m.servers[facts.ID]
+	m.matched = nil
 	if s == nil {
 		s = &server{Server: cherry.Server{ID: facts.ID}, instance: instanceID(facts.ID)}
 		m.servers[facts.ID] = s
@@ -215,8 +212,9 @@ func (m *Manager) merge(facts *cherry.Server, began time.Time) *server {
 	}
 	reprice := s.seen.IsZero() || s.Plan != facts.Plan || s.Rate.Valid != facts.Rate.Valid || !s.Rate.Decimal.Equal(facts.Rate.Decimal)
 	s.Server, s.seen = *facts, began
-	_, ours := m.taggedPool(s)
-	if s.tagged = s.tagged || ours; reprice {
+	s.pool, s.orderID = s.Tags[pool.PoolTag], s.Tags[pool.OrderTag]
+	s.ours = s.Tags[pool.ClusterTag] == m.cfg.Cluster && (s.Project == 0 || s.Project == m.cfg.Project)
+	if s.tagged = s.tagged || s.ours; reprice {
 		m.reprice(s)
 	}
 	return s
@@ -235,7 +233,7 @@ func (m *Manager) bindOrders() {
 	}
 	bound := m.ordersByServer()
 	for _, s := range m.servers {
-		o := unbound[s.Tags[pool.OrderTag]]
+		o := unbound[s.orderID]
 		if named := unbound[s.Hostname]; o == nil && named != nil && len(s.Tags) == 0 && s.Created.After(named.Placed.Add(-clockSkew)) {
 			o = named
 		}

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +16,8 @@ import (
 
 const (
 	providerPrefix = "cherryservers://"
+	// viewLife bounds how late a quiet fleet's view shows what the mere passing of time has changed.
+	viewLife = time.Minute
 	// clockSkew allows for Cherry's clock and the cluster's to differ.
 	clockSkew = time.Minute
 )
@@ -53,7 +57,25 @@ func (m *Manager) nodes() []*corev1.Node {
 func (m *Manager) Observe() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.matchNodes(m.nodes())
+	m.observe()
+}
+
+// observe keeps the view of a quiet fleet, which at thousands of servers is most of a loop's cost.
+func (m *Manager) observe() {
+	nodes, v := m.nodes(), m.view.Load()
+	quiet := v != nil && time.Since(v.built) < viewLife && len(m.rec.Orders)+len(m.rec.Releases)+len(m.cooling) == 0
+	if !quiet || m.matched == nil || len(nodes) != len(m.matched) || slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
+		old := m.matched[node.Name]
+		return old != node && (old == nil || NodeDiffers(old, node))
+	}) {
+		m.matchNodes(nodes)
+	}
+}
+
+// NodeDiffers reports a change in anything of a node that the fleet looks at. A heartbeat is none.
+func NodeDiffers(old, node *corev1.Node) bool {
+	return old.UID != node.UID || IsReady(old) != IsReady(node) || !maps.Equal(old.Labels, node.Labels) ||
+		!slices.Equal(old.Status.Addresses, node.Status.Addresses) || !reflect.DeepEqual(old.Spec, node.Spec)
 }
 
 // NodesChanged asks for a round of follow-up soon, when a node has come, gone or become Ready.
@@ -66,9 +88,10 @@ func (m *Manager) matchNodes(nodes []*corev1.Node) {
 	for _, s := range m.servers {
 		s.node = nil
 	}
-	m.unmatched = m.unmatched[:0]
+	m.unmatched, m.matched = m.unmatched[:0], make(map[string]*corev1.Node, len(nodes))
 	var clues *clues
 	for _, node := range nodes {
+		m.matched[node.Name] = node
 		id := serverID(node.Spec.ProviderID)
 		s := m.servers[id]
 		if id == 0 {
@@ -93,7 +116,7 @@ func (m *Manager) matchNodes(nodes []*corev1.Node) {
 			continue
 		}
 		s.nodeLost = time.Time{}
-		if _, ours := m.owner(s, m.rec.Orders[ordered[id]]); ours && (s.gone.IsZero() || ordered[id] != "") {
+		if _, ours := s.owner(m.rec.Orders[ordered[id]]); ours && (s.gone.IsZero() || ordered[id] != "") {
 			m.recordNode(s)
 		}
 	}

@@ -51,7 +51,7 @@ func (m *Manager) Release(requests []Request) map[int]error {
 		if results[id] != nil || s == nil || !s.gone.IsZero() || m.rec.Releases[id] != nil {
 			continue
 		}
-		name, _ := m.taggedPool(s)
+		name := s.pool
 		switch p := view.Pool(name); {
 		case m.objection(s, busy) != nil:
 			results[id] = m.objection(s, busy)
@@ -102,7 +102,7 @@ func (m *Manager) seeOff(deleted []int) {
 
 // objection says why a server must not be deleted, going by facts just confirmed.
 func (m *Manager) objection(s *server, busy map[string][]*corev1.Pod) error {
-	if name, ours := m.taggedPool(s); !ours || name == "" {
+	if !s.ours || s.pool == "" {
 		return errors.New("it does not carry this cluster's tags")
 	}
 	if reason := m.keptReason(s); reason != "" {
@@ -182,7 +182,7 @@ func (m *Manager) delete(ctx context.Context, id int, s *server) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	defer m.changed()
-	name, _ := m.taggedPool(s)
+	name := s.pool
 	if err != nil {
 		metrics.Deletes.WithLabelValues(name, "failed").Inc()
 		m.postpone(s, err)
@@ -200,7 +200,7 @@ func (m *Manager) delete(ctx context.Context, id int, s *server) error {
 }
 
 func (m *Manager) postpone(s *server, err error) {
-	name, _ := m.taggedPool(s)
+	name := s.pool
 	s.removing, s.refusal = false, err.Error()
 	s.retryAt = time.Now().Add(min(firstRetry<<min(s.tries, 10), lastRetry))
 	s.tries++

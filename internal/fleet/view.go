@@ -60,6 +60,7 @@ type View struct {
 	// Unreachable is true while listings fail.
 	Unreachable bool
 
+	built              time.Time
 	pools              map[string]*Pool
 	groups             map[GroupKey]*Group
 	byNode, byInstance map[string]*Server
@@ -94,6 +95,8 @@ func (s Spend) Format(currency string) string {
 
 // Server is a server, or an order that has none yet.
 type Server struct {
+	// Group is set while the server counts towards that group's size.
+	Group *Group
 	// ID is 0 for an order.
 	ID int
 	// Order is empty for a server that the autoscaler did not order.
@@ -113,8 +116,6 @@ type Server struct {
 	Kept string
 	// Billed is false once a delete has been accepted.
 	Billed bool
-	// Group is set while the server counts towards that group's size.
-	Group *Group
 	// Promised holds the labels that a new node is about to get.
 	Promised map[string]string
 }

@@ -158,7 +158,7 @@ func (a *Autoscaler) watch() error {
 		AddFunc:    func(*corev1.Node) { a.Fleet.NodesChanged() },
 		DeleteFunc: func(cache.DeletedObject[*corev1.Node]) { a.Fleet.NodesChanged() },
 		UpdateFunc: func(old, node *corev1.Node) {
-			if fleet.IsReady(old) != fleet.IsReady(node) || len(old.Labels) != len(node.Labels) || len(old.Spec.Taints) != len(node.Spec.Taints) {
+			if fleet.NodeDiffers(old, node) {
 				a.Fleet.NodesChanged()
 			}
 		},
