@@ -6,6 +6,7 @@ IMAGE ?= cherry-autoscaler:$(VERSION)
 CONTAINER_TOOL ?= docker
 SEEDS ?= 1000
 TRACE ?=
+RUNS ?= 5
 
 # Each setting of cgo forks the build cache, so there are two: off, and on for the race detector alone.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),CGO_ENABLED=1 go test -race,go test)
@@ -63,7 +64,7 @@ test-image: ## Build the Dockerfile with buildah, pulling nothing, and run the i
 	test/image/check.sh
 
 simulate: ## Check the safety promises on $(SEEDS) random histories
-	go test -count=1 -timeout 4h ./test/scenario -run '^TestSimulation$$' -v -seeds=$(SEEDS)
+	go test -count=1 -timeout 4h ./test/scenario -run '^TestSimulation$$' -seeds=$(SEEDS)
 
 mutate: ## Remove safety guards one by one, and see that the simulation notices
 	go test -tags mutation -count=1 -timeout 2h -v ./test/mutation
@@ -73,7 +74,7 @@ bench: build $(KUBE) $(TOOLS)/etcd $(TOOLS)/helm ## Print the figures of docs/pe
 	go test -count=1 -timeout 1h -tags e2e ./test/e2e -run '^$$' -bench . -benchtime 1x
 
 replay: ## Replay the pods in $(TRACE), or a generated day, against the baseline; CHART_OUT=file.svg draws it
-	go test -count=1 -timeout 1h ./test/scenario -run '^TestReplay$$' -v -replay -trace-file='$(abspath $(TRACE))' -chart='$(abspath $(CHART_OUT))'
+	cd test/scenario && go test -count=1 -timeout 1h -run '^TestReplay$$' -replay -runs=$(RUNS) -trace-file='$(abspath $(TRACE))' -chart='$(abspath $(CHART_OUT))'
 
 lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint
 	go vet -tags e2e,mutation ./...

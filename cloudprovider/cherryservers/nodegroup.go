@@ -38,7 +38,7 @@ func (g *nodeGroup) live() *fleet.Group {
 	return emptyGroup
 }
 
-func (g *nodeGroup) Id() string { return g.id } //nolint:revive,staticcheck // The core's name.
+func (g *nodeGroup) Id() string { return g.id } //nolint:revive // The core's name.
 
 func (g *nodeGroup) MinSize(context.Context) int { return g.live().Min }
 

@@ -61,7 +61,7 @@ func (r readiness) GetNodeResourceTargets(ctx context.Context, ca *cacontext.Aut
 ) ([]customresources.CustomResourceTarget, caerrors.AutoscalerError) {
 	targets, err := r.CustomResourcesProcessor.GetNodeResourceTargets(ctx, ca, node, group)
 	if err != nil && group == nil {
-		return nil, nil //nolint:nilerr // Such a node has no GPUs to count.
+		return nil, nil // Such a node has no GPUs to count.
 	}
 	return targets, err
 }

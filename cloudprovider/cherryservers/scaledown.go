@@ -23,9 +23,9 @@ const (
 	// An unneeded server goes when between windowOpens and windowCloses are left of its paid hour.
 	// Any later, its delete could land in the next hour, which would then be paid for and not used.
 	windowOpens  = 10 * time.Minute
-	windowCloses = time.Minute
+	windowCloses = 45 * time.Second
 	// leadTime lets the core's unneeded timer run out before the window opens.
-	leadTime = time.Minute
+	leadTime = 30 * time.Second
 )
 
 func (p *Provider) holds(pl *pool.Pool) bool {

@@ -42,6 +42,11 @@ func IsDenied(err error) bool {
 	return status == http.StatusUnauthorized || status == http.StatusForbidden
 }
 
+// IsKeyRejected reports a key that is wrong, and not merely short of a permission.
+func IsKeyRejected(err error) bool {
+	return statusOf(err) == http.StatusUnauthorized
+}
+
 // IsRefused reports that the API understood a request and did not carry it out.
 func IsRefused(err error) bool {
 	status := statusOf(err)

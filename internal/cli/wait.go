@@ -144,8 +144,8 @@ type progress struct {
 
 func (p *progress) update(w io.Writer, line string, began time.Time) {
 	stamped := fmt.Sprintf("[%s] %s", time.Since(began).Round(time.Second), line)
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) { //nolint:gosec // A descriptor fits an int.
-		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 1 { //nolint:gosec // As above.
+	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 1 {
 			stamped = fmt.Sprintf("%.*s", width-1, stamped)
 		}
 		fmt.Fprint(w, "\r\x1b[K"+stamped)

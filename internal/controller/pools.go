@@ -101,11 +101,9 @@ func (r Reader) Resolve(ctx context.Context, obj *v1alpha1.CherryNodePool, last 
 	default:
 		next.Pool, next.accepted = unusable(obj, next.Rejected), ""
 	}
-	next.Pool.Paused = pool.Paused(obj) || next.accepted == ""
+	// A pool with no known minimum must not shrink either. A pause would keep a deleted one for good.
 	next.Pool.Deleting = obj.DeletionTimestamp != nil
-	if next.Pool.Deleting && next.accepted == "" {
-		next.Pool.Paused = false
-	}
+	next.Pool.Paused = !next.Pool.Deleting && (pool.Paused(obj) || next.accepted == "")
 	return next
 }
 
@@ -200,7 +198,7 @@ func (c *Pools) Run(ctx context.Context) {
 
 func (c *Pools) apply(ctx context.Context) map[string]*v1alpha1.CherryNodePool {
 	objects := c.watch.objects()
-	pools, resolved := slices.Clone(c.Settings.Pools), map[types.UID]*Resolution{}
+	pools, resolved := slices.Clone(c.Pools), map[types.UID]*Resolution{}
 	for _, obj := range objects {
 		r := c.resolved[obj.UID]
 		if r == nil || !r.current(obj) {

@@ -66,7 +66,7 @@ func (b viewBuilder) addPool(state *poolState) {
 
 func (b viewBuilder) addGroup(p *Pool, o offering.Offering) *Group {
 	state := b.Manager.pools[p.Name]
-	g := &Group{Offering: o, ID: p.Name + "/" + o.Key.String(), Pool: p, Learned: b.learned(state, o.Plan)}
+	g := &Group{Offering: o, ID: p.Name + "/" + o.String(), Pool: p, Learned: b.learned(state, o.Plan)}
 	if len(state.offerings) == 1 && state.offerings[0].Key == o.Key {
 		g.ID = p.Name
 	}
@@ -158,10 +158,10 @@ func (b viewBuilder) phase(s *server, o *order, p *Pool) (phase Phase, reason st
 		return Kept, b.keptReason(s), false
 	case s.node == nil:
 		return b.phaseWithoutNode(s, o, p)
+	case o != nil && !b.usable(s.node, p.Pool):
+		return Joining, "", true
 	case IsReady(s.node):
 		return Ready, "", true
-	case o != nil:
-		return Joining, "", true
 	}
 	return NotReady, "", true
 }
@@ -209,7 +209,7 @@ func (b viewBuilder) place(s *Server, hardware cherry.Hardware, counts bool) {
 	}
 	p.Members++
 	if s.Node != nil {
-		if p.Surplus++; IsReady(s.Node) {
+		if p.Surplus++; IsReady(s.Node) && s.Phase != Joining {
 			p.Ready++
 		}
 	}

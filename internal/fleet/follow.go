@@ -34,7 +34,7 @@ const (
 
 const (
 	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
-	neverReady        = "its node never became Ready"
+	neverReady        = "its node never became Ready, with its GPUs and without start-up taints"
 )
 
 // follow moves every order and server on, by the facts in memory. It does no I/O.
@@ -79,6 +79,11 @@ func (m *Manager) settle(id string, o *order, now time.Time) {
 	if enough && m.listedAt.Sub(o.answered) > settleTime {
 		m.warn(o.Pool, EventOrderNotPlaced, fmt.Sprintf("No listing has shown order %s (%s), so it was not placed", id, o.Key))
 		m.closeOrder(id)
+		m.abandon(o.Batch)
+		// An order of an earlier leader may never have been sent, which says nothing of its offering.
+		if o.Placed.After(m.started) {
+			m.cool(GroupKey{o.Pool, o.Key}, "its last order got no answer, and was not placed")
+		}
 		m.wake()
 	}
 }
@@ -94,7 +99,7 @@ func (m *Manager) followServer(s *server, orderID string, now time.Time, current
 		// Listed, but not readable.
 	case !ours && s.node != nil && isCordoned(s.node) && s.deleted.IsZero() && m.rec.Releases[s.ID] != nil:
 		// Its node is uncordoned first.
-	case !ours, !s.tagged && now.After(m.deadline(o)):
+	case !ours, !s.tagged && s.seen.After(m.deadline(o)):
 		if m.rec.mentions(s.ID) || o != nil {
 			m.warn(name, EventDisowned, fmt.Sprintf("Server %d does not carry this cluster's tags, so it is left alone", s.ID))
 			m.closeOrder(orderID)
@@ -102,6 +107,10 @@ func (m *Manager) followServer(s *server, orderID string, now time.Time, current
 			m.recorded()
 		}
 	case m.rec.Releases[s.ID] != nil:
+		if !s.deleted.IsZero() && s.Stage != cherry.Terminating && s.seen.Sub(s.deleted) > deleteLag {
+			s.deleted = time.Time{} // The delete was accepted and had no effect.
+			m.changed()
+		}
 	case p == nil || m.keptReason(s) != "":
 		if o != nil && (s.node != nil || now.After(m.deadline(o))) {
 			m.closeOrder(orderID)
@@ -148,7 +157,7 @@ func (m *Manager) judgeJoined(s *server, o *order, p *poolState, now time.Time, 
 			m.fail(s, o, p.Name, fmt.Sprintf("its Node has been missing for %s", nodeLostLimit), false)
 		}
 	// The core stops altogether when many nodes are unready, as a large scale-up with a broken network plugin leaves them.
-	case o != nil && !IsReady(s.node) && now.Sub(s.node.CreationTimestamp.Time) > m.ProvisionTime(p.Pool) &&
+	case o != nil && !m.usable(s.node, p.Pool) && now.Sub(s.node.CreationTimestamp.Time) > m.ProvisionTime(p.Pool) &&
 		s.node.Annotations[scaleDownDisabled] != "true" && len(busy()[s.node.Name]) == 0:
 		m.fail(s, o, p.Name, neverReady, true)
 	}
@@ -177,7 +186,7 @@ func (m *Manager) followNode(s *server, orderID string, p *poolState, now time.T
 	}
 	m.revoke(o)
 	waitsForLabels := m.dress(s, p) != nil && now.Sub(s.node.CreationTimestamp.Time) < nodeGrace
-	if !IsReady(s.node) || waitsForLabels || o.Unwanted || (!s.tagged && now.Before(m.deadline(o))) {
+	if !m.usable(s.node, p.Pool) || waitsForLabels || o.Unwanted || (!s.tagged && now.Before(m.deadline(o))) {
 		return
 	}
 	m.learn(s, p, cmp.Or(o.Shape, p.shape))

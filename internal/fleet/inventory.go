@@ -28,6 +28,8 @@ const (
 	staleAfter = 3 * time.Minute
 	// maxChecks bounds the single reads after one listing, so that an empty listing cannot set off thousands.
 	maxChecks = 20
+	// maxFailedChecks ends a round of them. One that the record names is tried recordedPatience times, about ten minutes.
+	maxFailedChecks, recordedPatience = 3, 60
 	// createLag is how long a new server may be missing, even with a 404, before that counts.
 	createLag = time.Minute
 	// tombstone is how long a gone server is remembered, in case listings bring it back.
@@ -40,6 +42,8 @@ type inventory struct {
 	servers map[int]*server
 	// strangers are ids that a node or the record names and that listings are not expected to have.
 	strangers map[int]bool
+	// failedChecks counts, by id, the single reads in a row that gave no answer.
+	failedChecks map[int]int
 	// unaccounted counts such ids that have not been asked for yet.
 	unaccounted int
 	// unmatched are the nodes that no clue ties to a server.
@@ -146,21 +150,7 @@ func (m *Manager) period(took time.Duration) time.Duration {
 func (m *Manager) refresh(ctx context.Context) error {
 	began := time.Now()
 	err := m.list(ctx)
-	trusted := err == nil
-	if err == nil {
-		for _, id := range m.doubtful(began) {
-			checkErr := m.check(ctx, id)
-			m.mu.Lock()
-			s := m.servers[id]
-			// A live server that the listing left out shows that it may have left out others.
-			omitted := s != nil && s.gone.IsZero() && s.deleted.IsZero() && s.listed.Before(began)
-			m.mu.Unlock()
-			trusted = trusted && !omitted
-			if checkErr != nil && !cherry.IsRefused(checkErr) {
-				break
-			}
-		}
-	}
+	trusted := err == nil && m.clearDoubts(ctx, began)
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -181,6 +171,40 @@ func (m *Manager) refresh(ctx context.Context) error {
 		m.wake()
 	}
 	return nil
+}
+
+// clearDoubts reads the doubtful servers one by one, and reports whether the listing can be trusted.
+func (m *Manager) clearDoubts(ctx context.Context, began time.Time) (trusted bool) {
+	trusted = true
+	var failures int
+	for _, id := range m.doubtful(began) {
+		err := m.check(ctx, id)
+		m.mu.Lock()
+		// A live server that the listing left out shows that it may have left out others.
+		if s := m.servers[id]; s != nil && s.gone.IsZero() && s.deleted.IsZero() && s.listed.Before(began) {
+			trusted = false
+		}
+		m.countCheck(id, err)
+		m.mu.Unlock()
+		if err != nil && !errors.Is(err, errLagging) {
+			if failures++; failures == maxFailedChecks {
+				break
+			}
+		}
+	}
+	return trusted
+}
+
+// countCheck stops waiting for a server that cannot be read while listings work, so that it does not hold up all buying.
+func (m *Manager) countCheck(id int, err error) {
+	if err == nil {
+		delete(m.failedChecks, id)
+		return
+	}
+	m.failedChecks[id]++
+	if n := m.failedChecks[id]; n >= recordedPatience || (n >= maxFailedChecks && !m.rec.mentions(id) && m.ordersByServer()[id] == "") {
+		m.strangers[id] = true
+	}
 }
 
 func (m *Manager) list(ctx context.Context) error {
@@ -274,6 +298,7 @@ func (m *Manager) doubtful(began time.Time) []int {
 	for _, s := range doubts {
 		ids = append(ids, s.ID)
 	}
+	slices.SortStableFunc(ids, func(a, b int) int { return cmp.Compare(m.failedChecks[a], m.failedChecks[b]) })
 	return ids[:min(len(ids), maxChecks)]
 }
 
@@ -281,7 +306,7 @@ func (m *Manager) doubtful(began time.Time) []int {
 func (m *Manager) unknownIDs() []int {
 	unknown := map[int]bool{}
 	note := func(id int) {
-		if id != 0 && m.servers[id] == nil && !m.strangers[id] {
+		if s := m.servers[id]; id != 0 && (s == nil || (s.seen.IsZero() && s.gone.IsZero())) && !m.strangers[id] {
 			unknown[id] = true
 		}
 	}
@@ -318,7 +343,7 @@ func (m *Manager) check(ctx context.Context, id int) error {
 		found.gone, m.strangers[id] = time.Time{}, !found.tagged && o == nil
 	case err == nil:
 		return fmt.Errorf("the API's reply for server %d is not readable", id)
-	case s == nil && (cherry.IsDenied(err) || (cherry.IsNotFound(err) && o == nil && !m.rec.mentions(id))):
+	case s == nil && cherry.IsNotFound(err) && o == nil && !m.rec.mentions(id):
 		m.strangers[id] = true
 	case !cherry.IsNotFound(err):
 		return err

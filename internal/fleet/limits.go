@@ -124,7 +124,7 @@ func (b viewBuilder) groupAllowance(a allowance, g *Group, state *poolState) all
 		return a
 	}
 	if g.Stock != nil {
-		a.cut(*g.Stock-b.taken[g.Key], OutOfStock, func() string { return g.Key.String() + " is sold out" })
+		a.cut(*g.Stock-b.taken[g.Key], OutOfStock, func() string { return g.String() + " is sold out" })
 	}
 	if c := b.cooling[GroupKey{state.Name, g.Key}]; b.now.Before(c.until) {
 		a.stop(true, OrderRefused, fmt.Sprintf("%s rests until %s: %s", g.Key, c.until.UTC().Format("15:04:05 MST"), c.message))
@@ -139,7 +139,7 @@ func (b viewBuilder) cutToCap(a *allowance, g *Group, name string, limit decimal
 		return
 	}
 	if !g.Price.Valid || spend.Unpriced > 0 {
-		a.stop(true, SpendCapReached, name+" cannot be kept while the price of "+g.Key.String()+" or of a running server is unknown")
+		a.stop(true, SpendCapReached, name+" cannot be kept while the price of "+g.String()+" or of a running server is unknown")
 		return
 	}
 	affordable, _ := limit.Decimal.Sub(spend.Amount).QuoRem(g.Price.Decimal, 0)

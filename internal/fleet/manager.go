@@ -51,6 +51,8 @@ type Config struct {
 	CoolDown, MaxCoolDown, CoolDownReset time.Duration
 	// ExpendablePriority is the priority below which the core does not drain a pod.
 	ExpendablePriority int
+	// IsStartupTaint knows the taints that mark a node as still starting.
+	IsStartupTaint func(key string) bool
 }
 
 // Manager keeps the inventory, and follows every order and delete to its end.
@@ -88,7 +90,7 @@ func New(cfg Config) *Manager {
 		cfg: cfg, joiner: bootstrap.Joiner{Cluster: cfg.Cluster, Kube: cfg.Kube}, started: time.Now(),
 		pollSoon: make(chan struct{}, 1), tendSoon: make(chan struct{}, 1), loaded: make(chan struct{}),
 		rec: newRecord(), announced: map[string]time.Time{},
-		inventory: inventory{servers: map[int]*server{}, strangers: map[int]bool{}},
+		inventory: inventory{servers: map[int]*server{}, strangers: map[int]bool{}, failedChecks: map[int]int{}},
 		stock:     stock{reading: make(chan struct{}, 1), cooling: map[GroupKey]cooling{}},
 	}
 	if cfg.Kube != nil {

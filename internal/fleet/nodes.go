@@ -46,6 +46,18 @@ func IsReady(node *corev1.Node) bool {
 	return condition != nil && condition.Status == corev1.ConditionTrue
 }
 
+// usable reports a node that has finished starting, by the core's own measure.
+func (m *Manager) usable(node *corev1.Node, p *pool.Pool) bool {
+	if p.GPU != nil {
+		if gpus := node.Status.Allocatable[corev1.ResourceName(p.GPU.Resource)]; gpus.IsZero() {
+			return false
+		}
+	}
+	return IsReady(node) && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return m.cfg.IsStartupTaint != nil && m.cfg.IsStartupTaint(t.Key)
+	})
+}
+
 func (m *Manager) nodes() []*corev1.Node {
 	if m.cfg.Nodes == nil {
 		return nil

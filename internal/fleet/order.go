@@ -141,6 +141,9 @@ func (m *Manager) reserve(key GroupKey, count int, atomic bool) (*purchase, erro
 		if bootstrap.MintsTokens(p.pool.Pool) {
 			orders[id].Token = token.ID
 		}
+		if atomic {
+			orders[id].Batch = p.tickets[0].id
+		}
 	}
 	maps.Copy(m.rec.Orders, orders)
 	m.work.Add(1)
@@ -271,15 +274,18 @@ func (m *Manager) answered(p *purchase, t ticket, facts cherry.Server, err error
 func (m *Manager) rollBack(p *purchase) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if p.failure == nil {
-		return
+	if p.failure != nil {
+		m.abandon(p.tickets[0].id)
+		m.cool(p.key(), p.failure.Error())
 	}
-	for _, t := range p.tickets {
-		if o := m.rec.Orders[t.id]; o != nil {
+}
+
+func (m *Manager) abandon(batch string) {
+	for _, o := range m.rec.Orders {
+		if batch != "" && o.Batch == batch {
 			o.Unwanted = true
 			m.revoke(o)
+			m.recorded()
 		}
 	}
-	m.cool(p.key(), p.failure.Error())
-	m.recorded()
 }

@@ -53,6 +53,8 @@ type order struct {
 	// Config and Shape are the pool's fingerprints at the time of the order.
 	Config string `json:"config,omitempty"`
 	Shape  string `json:"shape,omitempty"`
+	// Batch is shared by the orders of an all-or-nothing scale-up.
+	Batch string `json:"batch,omitempty"`
 	// Unwanted marks the remains of an all-or-nothing scale-up that fell short.
 	Unwanted bool `json:"unwanted,omitempty"`
 

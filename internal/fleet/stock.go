@@ -137,7 +137,7 @@ func (m *Manager) RefreshStock(ctx context.Context, since time.Time) error {
 func (m *Manager) readPlans(ctx context.Context) ([]cherry.Plan, error) {
 	if !m.teamKnown && m.cfg.Project != 0 {
 		team, err := m.cfg.API.TeamOf(ctx, m.cfg.Project)
-		if err != nil && !cherry.IsRefused(err) {
+		if err != nil && (!cherry.IsRefused(err) || cherry.IsKeyRejected(err)) {
 			return nil, err
 		}
 		if err != nil {
@@ -149,7 +149,6 @@ func (m *Manager) readPlans(ctx context.Context) ([]cherry.Plan, error) {
 	if err == nil && len(plans) == 0 {
 		err = errors.New("the catalogue is empty")
 	}
-	m.teamKnown = !cherry.IsDenied(err)
 	return plans, err
 }
 

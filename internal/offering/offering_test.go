@@ -31,7 +31,7 @@ func poolOf(spec v1alpha1.PoolSpec) *pool.Pool {
 
 func keys(offerings []offering.Offering) (names []string) {
 	for _, o := range offerings {
-		names = append(names, o.Key.String())
+		names = append(names, o.String())
 	}
 	return names
 }

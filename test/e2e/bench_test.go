@@ -42,7 +42,7 @@ func BenchmarkRealClock(b *testing.B) {
 	c.deployTime(15 * time.Second)
 	c.Cloud.With(func(s *simulator.State) { s.Timing = simulator.Measured })
 	c.install("pools: {workers: {maxSize: 20}}")
-	c.deploy("web", "0", "")
+	c.deploy("0", "")
 	c.startPod("--paid-hour-hold=false", "--scale-down-unneeded-time=10s")
 	c.awaitOutput("get cherrynodepool workers", "True")
 	time.Sleep(7 * time.Second)

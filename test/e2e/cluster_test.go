@@ -192,18 +192,18 @@ func (c *cluster) awaitOutput(args, want string) {
 	})
 }
 
-// deploy starts a Deployment of pods that each take most of a 32-CPU server. More is added to the pod's spec.
-func (c *cluster) deploy(name, replicas, more string) {
+// deploy starts the Deployment web, of pods that each take most of a 32-CPU server. More is added to the pod's spec.
+func (c *cluster) deploy(replicas, more string) {
 	c.t.Helper()
-	c.apply(strings.NewReplacer("NAME", name, "REPLICAS", replicas, "MORE", more).Replace(`
+	c.apply(strings.NewReplacer("REPLICAS", replicas, "MORE", more).Replace(`
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: NAME}
+metadata: {name: web}
 spec:
   replicas: REPLICAS
-  selector: {matchLabels: {app: NAME}}
+  selector: {matchLabels: {app: web}}
   template:
-    metadata: {labels: {app: NAME}}
+    metadata: {labels: {app: web}}
     spec: {containers: [{name: main, image: pause, resources: {requests: {cpu: "20"}}}], MORE}`))
 }
 

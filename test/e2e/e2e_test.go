@@ -47,7 +47,7 @@ pools:
 	standby := c.startPod(loud...)
 	c.await("the standby's health check", func() bool { return c.get(standby, "/health-check") == "OK" })
 
-	c.deploy("web", "3", "nodeSelector: {node-role.kubernetes.io/worker: ''}, tolerations: [{key: team, operator: Exists}]")
+	c.deploy("3", "nodeSelector: {node-role.kubernetes.io/worker: ''}, tolerations: [{key: team, operator: Exists}]")
 	c.awaitCount("orders", c.orders, 3)
 	first.Kill() // Before any reply has come.
 	c.awaitCount("pods", c.running, 3)
@@ -108,7 +108,7 @@ func assertMetricsExported(t *testing.T, exported string) {
 		}
 	}
 	for _, d := range metrics.Definitions {
-		assert.True(t, strings.Contains(exported, "# TYPE "+d.Name+" "+d.Type), d.Name)
+		assert.Equal(t, 1, strings.Count(exported, "# TYPE "+d.Name+" "+d.Type), d.Name)
 	}
 }
 
@@ -128,8 +128,8 @@ func assertNoSecrets(t *testing.T, c *cluster, log string) {
 		}
 	})
 	for _, secret := range secrets {
-		assert.False(t, strings.Contains(seen, secret), "%q shows", secret)
-		assert.False(t, strings.Contains(seen, base64.RawStdEncoding.EncodeToString([]byte(secret))), "%q shows in base64", secret)
+		assert.Zero(t, strings.Count(seen, secret), "%q shows", secret)
+		assert.Zero(t, strings.Count(seen, base64.RawStdEncoding.EncodeToString([]byte(secret))), "%q shows in base64", secret)
 	}
 }
 
@@ -144,7 +144,7 @@ func TestInTreeUserNeedsNoCRD(t *testing.T) {
 		"--nodes=0:10:workers", "--expander=least-waste", "--v=2", "--kubeconfig=" + c.Kubeconfig,
 	}, quick...)
 	first := c.start(env, args...)
-	c.deploy("web", "2", "nodeSelector: {pool: workers}")
+	c.deploy("2", "nodeSelector: {pool: workers}")
 	c.awaitCount("orders", c.orders, 2)
 	first.Kill()
 	c.start(env, args...)
@@ -230,7 +230,7 @@ func TestCapacityBuffer(t *testing.T) {
 	c.startPod(quick...)
 	c.kubectl("apply --filename=" + root + "examples/workloads/capacity-buffer.yaml")
 	c.awaitCount("a spare node", c.nodeCount, 1)
-	c.deploy("web", "1", "")
+	c.deploy("1", "")
 	c.awaitCount("the pod", c.running, 1)
 	c.awaitCount("the buffer to be refilled", c.nodeCount, 2)
 	c.kubectl("delete capacitybuffer spare")
@@ -248,7 +248,7 @@ pools: {workers: {regions: [NL-Amsterdam, LT-Siauliai]}}`)
 	c.kubectl("apply --filename=" + root + "examples/workloads/capacity-quota.yaml")
 	c.startPod(quick...)
 	c.kubectl("wait capacityquota/lithuania --for=condition=Reconciled --timeout=2m")
-	c.deploy("web", "3", "")
+	c.deploy("3", "")
 	c.awaitCount("pods", c.running, 3)
 	regions := map[string]int{}
 	for _, m := range c.Cloud.Live() {

@@ -191,7 +191,7 @@ func ownerOf(s *profile.Sample) string {
 }
 
 func BenchmarkLargeFleet(b *testing.B) {
-	for _, size := range [][2]int{{500, 30}, {5000, 30}, {5000, 1}} {
+	for _, size := range [][2]int{{500, 30}, {5000, 30}, {5000, 10}, {5000, 1}} {
 		b.Run(fmt.Sprintf("%d servers with %d pods each", size[0], size[1]), func(b *testing.B) {
 			const minutes = 5
 			var cpu, heap bytes.Buffer

@@ -278,7 +278,7 @@ func TestPaidHour(t *testing.T) {
 		})
 	})
 	t.Run("a pool can switch it off", func(t *testing.T) {
-		scenario(t, func(t *testing.T, w *world) {
+		scenario(t, func(_ *testing.T, w *world) {
 			begin(w, "{paidHourHold: false}", 1, "6")
 			w.scale("web", 0)
 			w.await(11*time.Minute, w.live, 0)

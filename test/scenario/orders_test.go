@@ -315,7 +315,7 @@ func TestRotatedKeyNeedsNoRestart(t *testing.T) {
 }
 
 func TestOddNodesDoNotStallTheLoop(t *testing.T) {
-	scenario(t, func(t *testing.T, w *world) {
+	scenario(t, func(_ *testing.T, w *world) {
 		w.addNode("no-csinode", false, func(*corev1.Node) {})
 		w.addNode("no-gpu", true, func(node *corev1.Node) { node.Labels[pool.GPULabel] = "true" })
 		w.addNode("elsewhere", true, func(node *corev1.Node) { node.Spec.ProviderID = "cherryservers://1" })

@@ -177,7 +177,7 @@ func TestGPUPoolWakesFromZero(t *testing.T) {
 }
 
 func TestTrueCapacityIsLearnedAndKept(t *testing.T) {
-	scenario(t, func(t *testing.T, w *world) {
+	scenario(t, func(_ *testing.T, w *world) {
 		w.pool("workers", "{plans: ["+simulator.Metal+"]}")
 		first := w.start()
 		w.deploy("small", 1, "1")

@@ -27,6 +27,7 @@ import (
 
 var (
 	fullReplay = flag.Bool("replay", false, "Replay and compare all cases, and not a few hours of one.")
+	replayRuns = flag.Int("runs", 1, "Average this many runs of each case. They differ, since random host names break the scheduler's ties.")
 	traceFile  = flag.String("trace-file", "", "A CSV file of arrival_s, run_s, cpu_milli and memory_mib. Default: a generated day.")
 	chartFile  = flag.String("chart", "", "Draw the first case into this SVG file.")
 )
@@ -113,18 +114,24 @@ func TestReplay(t *testing.T) {
 	if !*fullReplay {
 		jobs, chosen = jobs[:len(jobs)/4], setups[1:2]
 	}
-	outcomes := map[string]*outcome{}
+	runs := map[string][]outcome{}
 	t.Run("case", func(t *testing.T) {
 		for _, s := range chosen {
-			result := &outcome{}
-			outcomes[s.name] = result
-			t.Run(s.name, func(t *testing.T) {
-				scenario(t, func(_ *testing.T, w *world) { *result = w.replay(s, jobs) })
-			})
+			results := make([]outcome, *replayRuns)
+			runs[s.name] = results
+			for i := range results {
+				t.Run(s.name, func(t *testing.T) {
+					scenario(t, func(_ *testing.T, w *world) { results[i] = w.replay(s, jobs) })
+				})
+			}
 		}
 	})
 	if t.Failed() || !*fullReplay {
 		return
+	}
+	outcomes := map[string]*outcome{}
+	for name, results := range runs {
+		outcomes[name] = average(results)
 	}
 
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
@@ -141,6 +148,16 @@ func TestReplay(t *testing.T) {
 	if *chartFile != "" {
 		require.NoError(t, os.WriteFile(*chartFile, drawChart(outcomes["baseline"].samples, outcomes["same plan"].samples), 0o600))
 	}
+}
+
+func average(runs []outcome) *outcome {
+	sum, n := outcome{samples: runs[0].samples}, len(runs)
+	for _, o := range runs {
+		sum.mean, sum.p95 = sum.mean+o.mean/time.Duration(n), sum.p95+o.p95/time.Duration(n)
+		sum.hours, sum.bill = sum.hours+o.hours, sum.bill.Add(o.bill)
+	}
+	sum.hours, sum.bill = (sum.hours+int64(n)/2)/int64(n), sum.bill.Div(decimal.NewFromInt(int64(n)))
+	return &sum
 }
 
 // baselineFlags puts back the core's own value of every default that differs here.

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/config"
 	"sigs.k8s.io/cluster-autoscaler/pkg/config/flags"
 	"sigs.k8s.io/cluster-autoscaler/pkg/expander"
+	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
 
 	"cherry-autoscaler/cloudprovider/cherryservers"
 	"cherry-autoscaler/internal/fleet"
@@ -33,7 +34,7 @@ type Default struct {
 // Defaults suit servers that take a quarter of an hour to come and are paid by the started hour.
 var Defaults = []Default{
 	{"max-node-provision-time", fleet.DefaultProvisionTime.String(), "Bare metal has taken 27 minutes to deploy."},
-	{"scale-down-unneeded-time", "1m0s", "The paid hour is what keeps an idle server around. A pool without that hold gets 10 minutes."},
+	{"scale-down-unneeded-time", "30s", "The paid hour is what keeps an idle server around. A pool without that hold gets 10 minutes."},
 	{"scale-down-delay-after-add", "0s", "A scale-up must not make another server miss the end of its paid hour."},
 	{"scale-down-delay-after-failure", "30s", "Nor must one failed delete."},
 	{"scale-down-delay-type-local", "true", "Such a delay then holds for one group alone."},
@@ -155,5 +156,6 @@ func (o *Options) FleetConfig() fleet.Config {
 		Settings: o.Settings, ProvisionTime: o.Core.NodeGroupDefaults.MaxNodeProvisionTime,
 		CoolDown: o.Core.InitialNodeGroupBackoffDuration, MaxCoolDown: o.Core.MaxNodeGroupBackoffDuration,
 		CoolDownReset: o.Core.NodeGroupBackoffResetTimeout, ExpendablePriority: o.Core.ExpendablePodsPriorityCutoff,
+		IsStartupTaint: taints.NewTaintConfig(o.Core).IsStartupTaint,
 	}
 }
