@@ -102,9 +102,9 @@ func TestTemplateChecks(t *testing.T) {
 
 func TestHostnames(t *testing.T) {
 	p := newPool(t, v1alpha1.Bootstrap{UserData: "x"})
-	name, err := bootstrap.Hostname("My_Cluster", p, "abcdefghijkl")
+	name, err := bootstrap.Hostname("My_Cluster.eu", p, "abcdefghijkl")
 	require.NoError(t, err)
-	assert.Equal(t, "k8s-my-cluster-workers-abcdefgh", name)
+	assert.Equal(t, "k8s-my-cluster-eu-workers-abcdefgh", name)
 	name, err = bootstrap.Hostname(strings.Repeat("c", 63), p, "abcdefghijkl")
 	require.NoError(t, err)
 	assert.Equal(t, "k8s-"+strings.Repeat("c", 50)+"-abcdefgh", name)

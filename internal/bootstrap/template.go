@@ -112,7 +112,7 @@ type hostnameFields struct {
 
 // Hostname renders a pool's pattern as a valid host name. Cutting a long one keeps its random end.
 func Hostname(cluster string, p *pool.Pool, random string) (string, error) {
-	name, err := execute(p.HostnamePattern, hostnameFields{cluster, p.Name, random[:randomLength]})
+	name, err := execute(p.HostnamePattern, hostnameFields{undotted(cluster), undotted(p.Name), random[:randomLength]})
 	if err != nil {
 		return "", err
 	}
@@ -124,6 +124,11 @@ func Hostname(cluster string, p *pool.Pool, random string) (string, error) {
 		return "", fmt.Errorf("gives %q, which is not a host name", name)
 	}
 	return name, nil
+}
+
+// undotted keeps the default host name to one DNS label, since Cherry's rules for more are unknown.
+func undotted(name string) string {
+	return strings.ReplaceAll(name, ".", "-")
 }
 
 // quoted matches the user's text in a template error, which may be a secret.

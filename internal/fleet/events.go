@@ -28,6 +28,8 @@ const (
 	EventReclaimed      = "Reclaimed"
 	EventVanished       = "Vanished"
 	EventDisowned       = "Disowned"
+	EventUnsureShape    = "UnsureShape"
+	EventTermination    = "TerminationDate"
 	EventUnmanaged      = "UnmanagedServer"
 )
 
@@ -80,6 +82,12 @@ func (m *Manager) emit(poolName, eventType, reason, message string) {
 // report announces standing conditions that nobody has asked about.
 func (m *Manager) report(now time.Time) {
 	maps.DeleteFunc(m.announced, func(_ string, until time.Time) bool { return now.After(until) })
+	for _, s := range m.servers {
+		if s.ours && !s.Spot && !s.Termination.IsZero() {
+			m.announce(s.pool, corev1.EventTypeWarning, EventTermination, s.instance, fmt.Sprintf(
+				"Cherry gives server %s the termination date %s; it counts until it is gone", s, s.Termination.UTC().Format(time.RFC3339)))
+		}
+	}
 	v := m.currentView()
 	for _, s := range v.Servers {
 		if s.Phase == Orphaned || s.Phase == Unjoined {
@@ -92,6 +100,10 @@ func (m *Manager) report(now time.Time) {
 			m.announce(p.Name, corev1.EventTypeWarning, string(NotInCatalogue), problem, problem)
 		}
 		for _, g := range p.Groups {
+			if g.Hardware.Sockets > 1 && len(g.Members) > 0 && g.Learned.Capacity == nil && p.Capacity.Cpu().IsZero() {
+				m.announce(p.Name, corev1.EventTypeWarning, EventUnsureShape, g.Plan, fmt.Sprintf(
+					"Plan %s has several sockets, so its %d CPUs may be too low a guess until a node has joined", g.Plan, g.Hardware.CPUs))
+			}
 			if g.Obstacle.Reason == OutOfStock {
 				m.announce(p.Name, corev1.EventTypeWarning, string(OutOfStock), g.ID, g.Obstacle.Message)
 			} else if g.Room > 0 {

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"cherry-autoscaler/internal/cherry"
 	"cherry-autoscaler/internal/metrics"
 	"cherry-autoscaler/internal/offering"
@@ -27,9 +25,6 @@ const (
 	nodeLostLimit = time.Hour
 	// spotNotice is how near a termination date must be to mean that a spot server is being taken back.
 	spotNotice = 15 * time.Minute
-	// After maxFailures servers in a row fail to join, a pool buys one server per trialPause.
-	maxFailures = 3
-	trialPause  = time.Hour
 )
 
 const (
@@ -198,28 +193,6 @@ func (m *Manager) followNode(s *server, orderID string, p *poolState, now time.T
 	m.closeOrder(orderID)
 }
 
-// learn keeps a node's real size. CPUs and memory hold for the plan in any pool, the rest for this pool's settings.
-func (m *Manager) learn(s *server, p *poolState, config string) {
-	seen := offering.ShapeOf(s.node)
-	cpu, hasCPU := seen.Capacity[corev1.ResourceCPU]
-	memory, hasMemory := seen.Capacity[corev1.ResourceMemory]
-	if !hasCPU || !hasMemory {
-		return
-	}
-	m.rec.Shapes[s.Plan] = shape{Shape: offering.Shape{Capacity: corev1.ResourceList{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory}}}
-	if key := p.Name + "/" + s.Plan; config == p.shape || m.rec.Shapes[key].Config != p.shape {
-		m.rec.Shapes[key] = shape{seen, config}
-	}
-	m.recorded()
-}
-
-func (m *Manager) learned(p *poolState, plan string) offering.Shape {
-	if own := m.rec.Shapes[p.Name+"/"+plan]; own.Config == p.shape {
-		return own.Shape
-	}
-	return m.rec.Shapes[plan].Shape
-}
-
 // bury closes the books on a gone server, once its Node has been removed and listings have dropped it.
 func (m *Manager) bury(s *server, orderID string) {
 	o := m.rec.Orders[orderID]
@@ -238,41 +211,6 @@ func (m *Manager) bury(s *server, orderID string) {
 		m.rec.forget(s.ID)
 		m.recorded()
 	}
-}
-
-// fail gives up on a server. If that is the pool's fault, it counts towards stopping the pool.
-func (m *Manager) fail(s *server, o *order, poolName, reason string, counts bool) {
-	m.warn(poolName, EventServerFailed, fmt.Sprintf("Giving up on server %s: %s", s, reason))
-	if o != nil && counts {
-		m.countFailure(s, o, reason)
-	}
-	m.markForRelease(s, o, failed, reason)
-}
-
-func (m *Manager) countFailure(s *server, o *order, reason string) {
-	p := m.pools[o.Pool]
-	metrics.JoinFailures.WithLabelValues(o.Pool).Inc()
-	if p == nil || o.Config != p.config {
-		return
-	}
-	f := m.failuresOf(p)
-	f.Count, f.Last, f.Reason, f.Config = f.Count+1, time.Now(), fmt.Sprintf("server %s: %s", s, reason), p.config
-	if m.rec.Failures[p.Name] = &f; f.Count >= maxFailures {
-		m.announce(p.Name, corev1.EventTypeWarning, EventPoolStopped, "", stoppedMessage(f))
-	}
-}
-
-// failuresOf forgets failures under settings that have since changed.
-func (m *Manager) failuresOf(p *poolState) failures {
-	if f := m.rec.Failures[p.Name]; f != nil && f.Config == p.config {
-		return *f
-	}
-	return failures{}
-}
-
-func stoppedMessage(f failures) string {
-	return fmt.Sprintf("%d servers in a row did not join (last: %s); buying resumes when the pool's settings change, or with one trial at %s",
-		f.Count, f.Reason, f.Last.Add(trialPause).UTC().Format("15:04 MST"))
 }
 
 func (m *Manager) markForRelease(s *server, o *order, kind releaseKind, reason string) {

@@ -174,7 +174,7 @@ func (m *Manager) delete(ctx context.Context, id int, s *server) error {
 	m.mu.Lock()
 	node := s.node
 	m.mu.Unlock()
-	if err != nil && node != nil && m.cfg.Kube != nil {
+	if err != nil && node != nil {
 		// The core lifts its own taint when it hears of the error.
 		err = errors.Join(err, m.editNode(ctx, node, cordon))
 	}
@@ -272,25 +272,21 @@ func (m *Manager) liveNodes(ctx context.Context) ([]*corev1.Node, error) {
 	return nodes, nil
 }
 
-// Destroy deletes servers of this cluster whatever runs on them, for tearing it down.
+// Destroy deletes servers of this cluster whatever runs on them, for tearing it down. It records and retries nothing.
 // Each is read afresh, and is deleted only if it still has our tag and approve still accepts it.
 func (m *Manager) Destroy(ctx context.Context, ids []int, approve func(*Server) bool) map[int]error {
-	results := m.confirm(ctx, ids)
-	m.mu.Lock()
-	view := m.currentView()
-	var admitted []*server
-	for _, id := range ids {
-		s := m.servers[id]
-		if results[id] != nil || s == nil || !s.gone.IsZero() {
-			continue
+	doubts := m.confirm(ctx, ids)
+	view := m.View()
+	return each(ids, func(id int) error {
+		m.mu.Lock()
+		gone := m.servers[id] == nil || !m.servers[id].gone.IsZero()
+		m.mu.Unlock()
+		switch current := view.byInstance[instanceID(id)]; {
+		case doubts[id] != nil || gone:
+			return doubts[id]
+		case current == nil || !approve(current):
+			return errors.New("it has changed since it was listed")
 		}
-		if current := view.byInstance[s.instance]; current == nil || !approve(current) {
-			results[id] = errors.New("it has changed since it was listed")
-			continue
-		}
-		admitted = append(admitted, s)
-	}
-	m.mu.Unlock()
-	m.deleteAll(ctx, admitted, results)
-	return results
+		return m.cfg.API.Delete(ctx, id)
+	})
 }

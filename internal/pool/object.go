@@ -75,7 +75,7 @@ func parseDocument(document []byte) ([]v1alpha1.CherryNodePool, error) {
 		unknown, err = strictjson.UnmarshalStrict(data, &list.Items[0])
 		unknown = append(unknown, requireMaxSize(data))
 	case string(data) != "null" && (kind.Kind == "" || strings.Contains(kind.APIVersion, "cherry") || strings.EqualFold(kind.Kind, v1alpha1.PoolKind)):
-		err = fmt.Errorf("must have apiVersion %s and kind %s", v1alpha1.GroupVersion, v1alpha1.PoolKind)
+		err = fmt.Errorf("must have apiVersion %s and kind %s, not %q and %q", v1alpha1.GroupVersion, v1alpha1.PoolKind, kind.APIVersion, kind.Kind)
 	}
 	if err != nil {
 		return nil, err

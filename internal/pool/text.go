@@ -31,7 +31,7 @@ func ReadFile(path string) (string, error) {
 // Text decodes bytes as ReadFile does.
 func Text(data []byte) string {
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // Bad bytes are replaced, not refused.
-	return strings.ReplaceAll(string(decoded), "\r\n", "\n")
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded))
 }
 
 // Suggest returns a hint that names the candidate nearest to a mistyped word, or "" if none is near.

@@ -62,6 +62,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	require.NoError(t, err)
 	for name, config := range map[string]string{
 		"BOM and CRLF":    "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR alone":        strings.ReplaceAll(clean, "\n", "\r"),
 		"UTF-16":          utf16,
 		"letter case":     strings.NewReplacer("nodegroupdef", "NodeGroupDef", "plan =", "PLAN =").Replace(clean),
 		"blank lines":     "\n\n" + strings.ReplaceAll(clean, "\n", "  \n\n"),

@@ -2,6 +2,7 @@ package simulator
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
@@ -174,6 +175,21 @@ func (s *State) Count(route string) (n int) {
 		}
 	}
 	return n
+}
+
+// Span returns the time of a route's first request and of its last reply.
+func (s *State) Span(route string) (first, last time.Time) {
+	for _, call := range s.Calls {
+		if call.Route == route {
+			first, last = cmp.Or(first, call.At), call.Done
+		}
+	}
+	return first, last
+}
+
+// Throttled counts the replies with status 429.
+func (s *State) Throttled() int {
+	return len(slices.DeleteFunc(slices.Clone(s.Calls), func(c Call) bool { return c.Status != http.StatusTooManyRequests }))
 }
 
 // Outage answers every request with one status.

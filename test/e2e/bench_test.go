@@ -5,7 +5,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -24,14 +23,8 @@ import (
 // span is the time of a route's first request and of its last reply. It fails on any 429.
 func (c *cluster) span(route string) (first, last time.Time) {
 	c.Cloud.With(func(s *simulator.State) {
-		for _, call := range s.Calls {
-			require.NotEqual(c.t, http.StatusTooManyRequests, call.Status)
-			if call.Route == route {
-				if last = call.Done; first.IsZero() {
-					first = call.At
-				}
-			}
-		}
+		first, last = s.Span(route)
+		require.Zero(c.t, s.Throttled())
 	})
 	return first, last
 }

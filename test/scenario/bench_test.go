@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
-	"net/http"
 	"os"
 	"runtime"
 	"runtime/pprof"
@@ -38,14 +37,8 @@ func onFakeTime(b *testing.B, run func(w *world)) {
 // span is the time from a route's first request to its last reply. It fails on any 429.
 func (w *world) span(route string) (first, last time.Time) {
 	w.cloud.With(func(s *simulator.State) {
-		for _, call := range s.Calls {
-			require.NotEqual(w.t, http.StatusTooManyRequests, call.Status)
-			if call.Route == route {
-				if last = call.Done; first.IsZero() {
-					first = call.At
-				}
-			}
-		}
+		first, last = s.Span(route)
+		require.Zero(w.t, s.Throttled())
 	})
 	return first, last
 }

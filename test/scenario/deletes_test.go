@@ -205,9 +205,11 @@ func TestChangesInThePortalAreFollowed(t *testing.T) {
 			s.Remove(s.Machines[0])
 			s.Machines[1].Tags = nil
 			s.Machines[2].Hostname = "renamed"
+			s.Machines[2].Reclaim = time.Now().Add(24 * time.Hour)
 		})
 		time.Sleep(40 * time.Second)
 		assert.Nil(t, w.kube.Node(removed))
+		assert.Contains(t, w.events("TerminationDate"), "renamed")
 		assert.Equal(t, 5, w.calls(simulator.OrderServer))
 		time.Sleep(2 * time.Hour)
 		assert.Equal(t, 4, w.live())

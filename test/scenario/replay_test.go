@@ -175,7 +175,7 @@ func baselineFlags() []string {
 func (w *world) replay(s setup, jobs []job) outcome {
 	const plenty = 10_000
 	w.cloud.With(func(c *simulator.State) {
-		c.Plans = nil
+		c.Plans, c.Quirks.HideStock = nil, s.baseline // The in-tree provider learns of a stock-out from a refusal.
 		for cpus, price := range map[int]string{8: "0.134", 16: "0.268", 32: "0.536"} {
 			plan := simulator.NewPlan(fmt.Sprint("c", cpus), cpus, 6*cpus, price, plenty, simulator.Lithuania, simulator.Amsterdam)
 			plan.Frozen, c.Plans = true, append(c.Plans, plan)

@@ -8,15 +8,11 @@ import (
 	"crypto/elliptic"
 	"crypto/rand"
 	"encoding/base64"
-	"errors"
 	"flag"
 	"fmt"
-	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -24,11 +20,8 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -36,7 +29,6 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/fake"
-	"k8s.io/client-go/rest"
 	kubetesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/klog/v2"
@@ -44,10 +36,8 @@ import (
 	clientfake "sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/yaml"
 
 	"cherry-autoscaler/api/v1alpha1"
-	"cherry-autoscaler/cmd/autoscaler/app"
 	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/simulator"
 )
@@ -216,308 +206,4 @@ func (w *world) checkDelete(m *simulator.Machine) {
 			w.t.Errorf("promise broken: destroyed server %d while pod %s ran on it", m.ID, pod.Name)
 		}
 	}
-}
-
-// process is one run of the autoscaler.
-type process struct {
-	*app.Autoscaler
-	cloud  *simulator.Cloud
-	kube   *fake.Clientset
-	dead   atomic.Bool
-	cancel context.CancelFunc
-	done   chan struct{}
-	err    error
-}
-
-var errDead = errors.New("the process is dead")
-
-func (p *process) RoundTrip(req *http.Request) (*http.Response, error) {
-	if p.dead.Load() {
-		return nil, errDead
-	}
-	return p.cloud.RoundTrip(req)
-}
-
-// kill is kill -9: from now on the process reaches nothing.
-func (p *process) kill() {
-	p.dead.Store(true)
-	p.cancel()
-}
-
-// stop is SIGTERM.
-func (p *process) stop() error {
-	p.cancel()
-	<-p.done
-	return p.err
-}
-
-func (w *world) parse(fs *pflag.FlagSet, transport http.RoundTripper) *app.Flags {
-	flags := app.NewFlags(fs, func(name string) string { return w.env[name] })
-	flags.Input.Transport = transport
-	return flags
-}
-
-// prepare wires a process and does not start it.
-func (w *world) prepare(extra ...string) *process {
-	w.t.Helper()
-	p := &process{cloud: w.cloud, done: make(chan struct{})}
-	fs := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags := w.parse(fs, p)
-	w.must(fs.Parse(slices.Concat(w.flags, extra)))
-	options, err := flags.ReadForLoop()
-	w.must(err)
-	p.kube = w.kube.client(func(action kubetesting.Action, done bool) error {
-		if gate := w.gate.Load(); gate != nil && !p.dead.Load() {
-			if err := (*gate)(action, done); err != nil {
-				return err
-			}
-		}
-		if p.dead.Load() {
-			return errDead
-		}
-		return nil
-	})
-	p.Autoscaler = app.New(options, &app.Cluster{Config: &rest.Config{Host: "127.0.0.1:1"}, Kube: p.kube, Objects: w.objects, Mirror: w.mirror})
-	w.controlOnce.Do(func() { go w.control() })
-	return p
-}
-
-// start runs the autoscaler with its own defaults, and the given flags on top.
-func (w *world) start(extra ...string) *process {
-	w.t.Helper()
-	p := w.prepare(extra...)
-	w.launch(p, p.Run)
-	return p
-}
-
-func (w *world) launch(p *process, run func(context.Context) error) {
-	var ctx context.Context
-	ctx, p.cancel = context.WithCancel(w.ctx)
-	w.mu.Lock()
-	w.processes = append(w.processes, p)
-	w.mu.Unlock()
-	go func() {
-		defer close(p.done)
-		p.err = run(ctx)
-	}()
-}
-
-// pool creates a pool object. The spec is YAML, laid over a pool of 8-CPU servers that deploy in two minutes.
-func (w *world) pool(name, spec string) {
-	w.t.Helper()
-	obj := &v1alpha1.CherryNodePool{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	w.must(yaml.UnmarshalStrict([]byte(spec), &obj.Spec))
-	if !strings.Contains(spec, "maxSize") {
-		obj.Spec.MaxSize = 10
-	}
-	if obj.Spec.Plans == nil && obj.Spec.Requirements == nil {
-		obj.Spec.Plans = []string{simulator.VDS}
-	}
-	if obj.Spec.Regions == nil {
-		obj.Spec.Regions = []string{simulator.Lithuania}
-	}
-	if obj.Spec.Bootstrap == (v1alpha1.Bootstrap{}) {
-		obj.Spec.Bootstrap.Kubeadm = &v1alpha1.Kubeadm{}
-	}
-	w.must(w.objects.Create(w.ctx, obj))
-	if discover := "--node-group-auto-discovery=cherryservers"; !slices.Contains(w.flags, discover) {
-		w.flags = append(w.flags, discover)
-	}
-}
-
-func (w *world) getPool(name string) *v1alpha1.CherryNodePool {
-	w.t.Helper()
-	obj := &v1alpha1.CherryNodePool{}
-	w.must(w.objects.Get(w.ctx, client.ObjectKey{Name: name}, obj))
-	return obj
-}
-
-func (w *world) edit(name string, change func(*v1alpha1.CherryNodePool)) {
-	w.t.Helper()
-	obj := w.getPool(name)
-	next := obj.DeepCopy()
-	change(next)
-	w.must(w.objects.Patch(w.ctx, next, client.MergeFrom(obj)))
-}
-
-func (w *world) annotate(name, key, value string) {
-	w.t.Helper()
-	w.edit(name, func(obj *v1alpha1.CherryNodePool) { metav1.SetMetaDataAnnotation(&obj.ObjectMeta, key, value) })
-}
-
-// ready gives a pool's Ready condition as "status reason: message".
-func (w *world) ready(name string) string {
-	w.t.Helper()
-	c := meta.FindStatusCondition(w.getPool(name).Status.Conditions, v1alpha1.ConditionReady)
-	if c == nil {
-		return ""
-	}
-	return fmt.Sprintf("%s %s: %s", c.Status, c.Reason, c.Message)
-}
-
-func (w *world) file(name, content string) string {
-	path := filepath.Join(w.t.TempDir(), name)
-	w.must(os.WriteFile(path, []byte(content), 0o600))
-	return path
-}
-
-// inTree sets up pools as a user of the in-tree provider has them. Its user data sets no labels.
-func (w *world) inTree(sections string, nodes ...string) {
-	script := "#!/bin/bash\nkubeadm join {{.APIServerEndpoint}} --token {{.BootstrapTokenID}}.{{.BootstrapTokenSecret}} # {{.NodeGroup}}\n"
-	w.env["BOOTSTRAP_TOKEN_ID"], w.env["BOOTSTRAP_TOKEN_SECRET"], _ = strings.Cut(staticToken, ".")
-	w.flags = append(w.flags, "--cloud-config="+w.file("cloud-config", fmt.Sprintf(
-		"[global]\napi-server-endpoint = 192.0.2.1:6443\nregion = %s\nplan = %s\ncloudinit = %s\n%s",
-		simulator.Lithuania, simulator.VDS, base64.StdEncoding.EncodeToString([]byte(script)), sections)))
-	for _, spec := range nodes {
-		w.flags = append(w.flags, "--nodes="+spec)
-	}
-}
-
-// existing adds a server that joined a day ago, as the in-tree provider would have left it.
-func (w *world) existing(poolName string, change func(*simulator.Machine)) (id int) {
-	w.cloud.With(func(s *simulator.State) {
-		m := &simulator.Machine{
-			Plan: s.Plan(simulator.VDS), Region: simulator.Lithuania, Created: time.Now().Add(-24 * time.Hour),
-			Tags: map[string]string{pool.ClusterTag: clusterName, pool.PoolTag: poolName},
-		}
-		if change != nil {
-			change(m)
-		}
-		id = s.Add(m).ID
-	})
-	w.step()
-	return id
-}
-
-// addNode adds a node that is no Cherry server's.
-func (w *world) addNode(name string, withCSINode bool, change func(*corev1.Node)) {
-	node := simulator.NewNode(&simulator.Machine{Hostname: name, Plan: simulator.NewPlan("", 1, 1, "1", 0), Address: 60000}, simulator.Boot{})
-	node.Spec.ProviderID, node.Annotations = "", map[string]string{outsider: "true"}
-	change(node)
-	_, err := w.admin.CoreV1().Nodes().Create(w.ctx, node, metav1.CreateOptions{})
-	if err == nil && withCSINode {
-		_, err = w.admin.StorageV1().CSINodes().Create(w.ctx, &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
-	}
-	w.must(err)
-}
-
-// dropNode deletes a Node object, and returns what puts it back.
-func (w *world) dropNode(name string) (restore func()) {
-	node := w.kube.Node(name).DeepCopy()
-	_ = w.admin.CoreV1().Nodes().Delete(w.ctx, name, metav1.DeleteOptions{})
-	return func() {
-		node.CreationTimestamp, node.ResourceVersion = metav1.Time{}, ""
-		_, _ = w.admin.CoreV1().Nodes().Create(w.ctx, node, metav1.CreateOptions{})
-	}
-}
-
-func (w *world) setAdjust(adjust func(*simulator.Machine, *corev1.Node)) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.adjust = adjust
-}
-
-func (w *world) fault(fault func(simulator.Call) simulator.Fault) {
-	w.cloud.With(func(s *simulator.State) { s.Fault = fault })
-}
-
-// fates gives the next orders these fates, and lets later ones join.
-func (w *world) fates(fates ...simulator.Fate) {
-	w.cloud.With(func(s *simulator.State) {
-		s.Fate = func(*simulator.Machine) (fate simulator.Fate) {
-			if len(fates) > 0 {
-				fate, fates = fates[0], fates[1:]
-			}
-			return fate
-		}
-	})
-}
-
-func (w *world) stock(plan, region string, count int) {
-	w.cloud.With(func(s *simulator.State) { s.Plan(plan).Stock[region] = count })
-}
-
-func (w *world) calls(route string) (n int) {
-	w.cloud.With(func(s *simulator.State) { n = s.Count(route) })
-	return n
-}
-
-// bought counts the servers that orders have made.
-func (w *world) bought() (n int) {
-	w.cloud.With(func(s *simulator.State) {
-		for _, m := range s.Machines {
-			if m.Tags[pool.OrderTag] != "" {
-				n++
-			}
-		}
-	})
-	return n
-}
-
-func (w *world) live() int {
-	return len(w.cloud.Live())
-}
-
-// fleet counts the live servers by "plan/region", with "/spot" for those.
-func (w *world) fleet() map[string]int {
-	counts := map[string]int{}
-	for _, m := range w.cloud.Live() {
-		key := m.Plan.Slug + "/" + m.Region
-		if m.Spot {
-			key += "/spot"
-		}
-		counts[key]++
-	}
-	return counts
-}
-
-func (w *world) running() (n int) {
-	for _, pod := range w.kube.Pods() {
-		if pod.Status.Phase == corev1.PodRunning {
-			n++
-		}
-	}
-	return n
-}
-
-func (w *world) tokens() int {
-	list, err := w.admin.CoreV1().Secrets(metav1.NamespaceSystem).List(w.ctx, metav1.ListOptions{})
-	w.must(err)
-	return len(slices.DeleteFunc(list.Items, func(s corev1.Secret) bool { return s.Type != corev1.SecretTypeBootstrapToken }))
-}
-
-func (w *world) record() string {
-	record, err := w.admin.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(w.ctx, "cherry-autoscaler-orders", metav1.GetOptions{})
-	w.must(err)
-	return record.Data["record.json"]
-}
-
-// eventually lets time pass until a condition holds, and reports whether it did within the limit.
-func (w *world) eventually(limit time.Duration, holds func() bool) bool {
-	for deadline := time.Now().Add(limit); !holds(); time.Sleep(min(max(limit/200, 10*time.Millisecond), 10*time.Second)) {
-		if time.Now().After(deadline) {
-			return false
-		}
-	}
-	return true
-}
-
-// await lets time pass until a count is reached.
-func (w *world) await(limit time.Duration, count func() int, want int) {
-	w.t.Helper()
-	if !w.eventually(limit, func() bool { return count() == want }) {
-		w.t.Fatalf("after %s the count is %d, not %d; servers: %v; record: %s", limit, count(), want, w.fleet(), w.record())
-	}
-}
-
-func (w *world) nodeCount() int {
-	return len(w.kube.Nodes())
-}
-
-func (w *world) events(reason string) string {
-	return strings.Join(w.kube.Events(reason), "\n")
-}
-
-func yamlList(items []string) string {
-	return "[" + strings.Join(items, ", ") + "]"
 }
