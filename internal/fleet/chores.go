@@ -264,11 +264,11 @@ func isCordoned(node *corev1.Node) bool {
 }
 
 func cordon(node *corev1.Node) bool {
-	if isCordoned(node) {
-		return false
+	changed := !node.Spec.Unschedulable
+	if node.Spec.Unschedulable = true; !isCordoned(node) {
+		node.Spec.Taints, changed = append(node.Spec.Taints, releasingTaint), true
 	}
-	node.Spec.Taints, node.Spec.Unschedulable = append(node.Spec.Taints, releasingTaint), true
-	return true
+	return changed
 }
 
 func uncordon(node *corev1.Node) bool {

@@ -98,6 +98,8 @@ type Machine struct {
 	Deleted, Reclaim time.Time
 	// Address numbers its IPs. A deleted server's goes to the next order.
 	Address int
+	// Shown is true once a reply has had its addresses.
+	Shown bool
 
 	rendered rendering
 }

@@ -109,6 +109,7 @@ func (s *State) stage(m *Machine) (state, status string) {
 func (s *State) renderServer(m *Machine) []byte {
 	now := rendering{hostname: m.Hostname, tags: m.Tags, hours: m.Hours(), reclaim: m.Reclaim, prepaid: m.Prepaid}
 	now.state, now.status = s.stage(m)
+	m.Shown = m.Shown || (now.status != "" && m.Live())
 	if time.Since(m.Created) < s.Quirks.TagLag {
 		now.tags = nil
 	}

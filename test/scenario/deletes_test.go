@@ -169,7 +169,8 @@ func TestRefusedDeleteIsRetriedAcrossRestarts(t *testing.T) {
 	t.Run("until it works", func(t *testing.T) {
 		scenario(t, func(t *testing.T, w *world) {
 			begin(w)
-			assert.Zero(t, w.running(), "the node stays cordoned")
+			assert.Zero(t, w.running())
+			assert.True(t, w.kube.Nodes()[0].Spec.Unschedulable)
 			assert.Zero(t, w.bought(), "its server still counts towards the maximum")
 			assert.Contains(t, w.events("DeleteFailed"), "locked")
 			w.fault(nil)

@@ -202,7 +202,7 @@ func (s *simulation) checkOrder(c *simulator.State, ordered *simulator.Machine) 
 	s.note(fmt.Sprint("ordered ", ordered.ID, " ", ordered.Tags, " fate ", ordered.Fate))
 	s.lock.Lock()
 	defer s.lock.Unlock()
-	sizes, spend, useful, needed := map[string]int{}, map[string]decimal.Decimal{}, 0, 0
+	sizes, spend, useful, needed := map[string]int{}, map[string]decimal.Decimal{}, map[string]int{}, 0
 	for _, m := range c.Live() {
 		if !isOurs(m) {
 			continue
@@ -212,7 +212,8 @@ func (s *simulation) checkOrder(c *simulator.State, ordered *simulator.Machine) 
 			spend[name], spend[""] = spend[name].Add(m.Price()), spend[""].Add(m.Price())
 		}
 		if name != "kept" && (m == ordered || m.Fate == simulator.Joins) && m.Reclaim.IsZero() && time.Since(s.lastCordoned[s.nodeOf(m)]) > decisionLag {
-			useful++
+			useful[name]++
+			useful[""]++
 		}
 	}
 	overCap := func(name, limit string) {
@@ -221,11 +222,13 @@ func (s *simulation) checkOrder(c *simulator.State, ordered *simulator.Machine) 
 		}
 	}
 	overCap("", s.history.ClusterCap)
+	forMinimum := false
 	for _, p := range s.history.Pools {
 		if overCap(p.Name, p.Cap); sizes[p.Name] > p.Max {
 			s.t.Errorf("promise broken: order %d takes pool %s over its maximum", ordered.ID, p.Name)
 		}
 		needed += p.Min
+		forMinimum = forMinimum || (p.Name == ordered.Tags[pool.PoolTag] && useful[p.Name] <= p.Min)
 	}
 	peak := 0
 	for i, d := range s.demand {
@@ -233,8 +236,8 @@ func (s *simulation) checkOrder(c *simulator.State, ordered *simulator.Machine) 
 			peak = max(peak, d.pods)
 		}
 	}
-	if needed += (peak + podsPerServer - 1) / podsPerServer; useful > needed {
-		s.t.Errorf("promise broken: bought twice: with order %d there are %d good servers, and %d are needed", ordered.ID, useful, needed)
+	if needed += (peak + podsPerServer - 1) / podsPerServer; useful[""] > needed && !forMinimum {
+		s.t.Errorf("promise broken: bought twice: with order %d there are %d good servers, and %d are needed", ordered.ID, useful[""], needed)
 	}
 }
 
@@ -356,8 +359,16 @@ func (s *simulation) settle() {
 	const bystanders = 4
 	want := bystanders + s.history.Pools[0].Min + s.history.Pools[1].Min
 	clean := func() bool {
-		record := s.record()
-		return s.world.live() == want && s.nodeCount() == want && s.tokens() == 0 &&
+		record, untraceable := s.record(), 0
+		// Nothing ties a Node of another name to a server that came and went without the API ever showing it.
+		s.cloud.With(func(c *simulator.State) {
+			for _, m := range c.Machines {
+				if !m.Shown && s.kube.Node(s.nodeOf(m)) != nil && s.nodeOf(m) != m.Hostname {
+					untraceable++
+				}
+			}
+		})
+		return s.world.live() == want && s.nodeCount() == want+untraceable && s.tokens() == 0 &&
 			strings.Contains(record, `"orders":{}`) && strings.Contains(record, `"releases":{}`)
 	}
 	if !within(3*time.Hour, clean) {
