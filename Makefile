@@ -6,7 +6,7 @@ IMAGE ?= cherry-autoscaler:$(VERSION)
 CONTAINER_TOOL ?= docker
 SEEDS ?= 1000
 TRACE ?=
-RUNS ?= 5
+RUNS ?= 4
 
 # Each setting of cgo forks the build cache, so there are two: off, and on for the race detector alone.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),CGO_ENABLED=1 go test -race,go test)

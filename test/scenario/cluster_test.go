@@ -197,7 +197,7 @@ func (w *world) schedule() {
 		}
 		best, bestScore := "", math.Inf(-1)
 		for _, node := range nodes {
-			if score, fits := fit(pod, node, used[node.Name]); fits && score > bestScore {
+			if score, fits := w.fit(pod, node, used[node.Name]); fits && score > bestScore {
 				best, bestScore = node.Name, score
 			}
 		}
@@ -213,7 +213,7 @@ func (w *world) schedule() {
 	}
 }
 
-func fit(pod *corev1.Pod, node *corev1.Node, used map[corev1.ResourceName]int64) (score float64, fits bool) {
+func (w *world) fit(pod *corev1.Pod, node *corev1.Node, used map[corev1.ResourceName]int64) (score float64, fits bool) {
 	if node.Spec.Unschedulable || !fleet.IsReady(node) || !labels.SelectorFromValidatedSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels)) {
 		return 0, false
 	}
@@ -232,7 +232,11 @@ func fit(pod *corev1.Pod, node *corev1.Node, used map[corev1.ResourceName]int64)
 		if free < 0 {
 			return 0, false
 		}
-		score += float64(free) / float64(max(1, total.MilliValue()))
+		share := float64(free) / float64(max(1, total.MilliValue()))
+		if w.packed {
+			share = -share
+		}
+		score += share
 	}
 	return score, true
 }

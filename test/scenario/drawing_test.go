@@ -11,8 +11,8 @@ func drawChart(baseline, ours []sample) []byte {
 	const left, width, height, gap = 50.0, 890.0, 130.0, 50.0
 	hours := max(baseline[len(baseline)-1].hour, ours[len(ours)-1].hour)
 	var svg bytes.Buffer
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="960" height="590" font-family="sans-serif" font-size="12">`+"\n")
-	fmt.Fprintln(&svg, `<rect width="960" height="590" fill="white"/>`)
+	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="960" height="550" font-family="sans-serif" font-size="12">`+"\n")
+	fmt.Fprintln(&svg, `<rect width="960" height="550" fill="white"/>`)
 	fmt.Fprintln(&svg, `<text x="720" y="22" fill="#c2703a">━ baseline</text><text x="810" y="22" fill="#1f5fa8">━ cherry-autoscaler</text>`)
 	for i, panel := range []struct {
 		title string

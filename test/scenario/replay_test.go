@@ -80,6 +80,8 @@ type setup struct {
 	name, spec string
 	// baseline has the core's own defaults and no paid-hour hold. soldOut empties the first region for 2 hours in every 8.
 	baseline, soldOut bool
+	// packed has the scheduler fill nodes, as its MostAllocated strategy does, where by default it spreads pods.
+	packed bool
 	// against names the baseline to compare with.
 	against string
 }
@@ -90,6 +92,8 @@ var setups = []setup{
 	{name: "baseline, sold out", spec: "plans: [c32]", baseline: true, soldOut: true},
 	{name: "second region, sold out", spec: "plans: [c32], " + bothRegions, soldOut: true, against: "baseline, sold out"},
 	{name: "free choice", spec: "requirements: {minCPU: 8}", against: "baseline"},
+	{name: "same plan, packing scheduler", spec: "plans: [c32]", packed: true, against: "baseline"},
+	{name: "free choice, packing scheduler", spec: "requirements: {minCPU: 8}", packed: true, against: "baseline"},
 }
 
 type outcome struct {
@@ -121,7 +125,7 @@ func TestReplay(t *testing.T) {
 			runs[s.name] = results
 			for i := range results {
 				t.Run(s.name, func(t *testing.T) {
-					scenario(t, func(_ *testing.T, w *world) { results[i] = w.replay(s, jobs) })
+					scenario(t, func(_ *testing.T, w *world) { results[i] = w.replay(s, jobs, time.Duration(i)*2*time.Hour) })
 				})
 			}
 		}
@@ -172,7 +176,8 @@ func baselineFlags() []string {
 	return flags
 }
 
-func (w *world) replay(s setup, jobs []job) outcome {
+// replay runs the jobs to their end. Shift moves the stock-outs, so that four runs try every hour of the day.
+func (w *world) replay(s setup, jobs []job, shift time.Duration) outcome {
 	const plenty = 10_000
 	w.cloud.With(func(c *simulator.State) {
 		c.Plans, c.Quirks.HideStock = nil, s.baseline // The in-tree provider learns of a stock-out from a refusal.
@@ -181,7 +186,7 @@ func (w *world) replay(s setup, jobs []job) outcome {
 			plan.Frozen, c.Plans = true, append(c.Plans, plan)
 		}
 	})
-	w.tick = 5 * time.Second
+	w.tick, w.packed = 5*time.Second, s.packed
 	w.pool("workers", "{maxSize: 1000, "+s.spec+"}")
 	if s.baseline {
 		w.flags = append(w.flags, baselineFlags()...)
@@ -213,7 +218,7 @@ func (w *world) replay(s setup, jobs []job) outcome {
 	for time.Since(began) <= last || len(w.kube.Pods())+w.live() > 0 {
 		require.Less(w.t, time.Since(began), last+7*24*time.Hour, "some pods never ran; does each fit 32 CPUs and 192 GB?")
 		if s.soldOut {
-			w.stock("c32", simulator.Lithuania, map[bool]int{false: plenty}[time.Since(began)%(8*time.Hour) >= 6*time.Hour])
+			w.stock("c32", simulator.Lithuania, map[bool]int{false: plenty}[(time.Since(began)+shift)%(8*time.Hour) >= 6*time.Hour])
 		}
 		o.samples = append(o.samples, w.sample(began))
 		time.Sleep(5 * time.Minute)

@@ -83,6 +83,8 @@ type world struct {
 	// mirror turns CherryServers on, and tick is the longest wait between two steps. Set them before the first start.
 	mirror bool
 	tick   time.Duration
+	// packed makes the scheduler prefer the most allocated node.
+	packed bool
 
 	mu       sync.Mutex
 	kubelets simulator.Kubelets
