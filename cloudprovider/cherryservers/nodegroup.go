@@ -40,7 +40,14 @@ func (g *nodeGroup) live() *fleet.Group {
 
 func (g *nodeGroup) Id() string { return g.id } //nolint:revive // The core's name.
 
-func (g *nodeGroup) MinSize(context.Context) int { return g.live().Min }
+// MinSize is above the size only where the core is meant to buy the difference.
+func (g *nodeGroup) MinSize(context.Context) int {
+	state := g.live()
+	if state.Min > len(state.Members) && !g.provider.fills(state.Pool.Pool) {
+		return len(state.Members)
+	}
+	return state.Min
+}
 
 // MaxSize follows stock, spend caps and the pool's other groups, so the core plans only what can be bought.
 func (g *nodeGroup) MaxSize(context.Context) int {

@@ -27,6 +27,8 @@ type Options struct {
 	UnneededTimeWithoutHold time.Duration
 	// OwnExpander is false when the user chose an expander.
 	OwnExpander bool
+	// FillCloudConfigPools buys servers for the minimum of those pools too, and not only of pool objects.
+	FillCloudConfigPools bool
 }
 
 // Provider implements cloudprovider.CloudProvider.
@@ -60,11 +62,17 @@ func (p *Provider) Name() string { return settings.ProviderName }
 
 // Refresh fixes the groups for one loop. It never fails: the fleet rides out an outage on its last inventory.
 func (p *Provider) Refresh(ctx context.Context) error {
-	if slices.ContainsFunc(p.fleet.View().Pools, func(pl *fleet.Pool) bool { return pl.Members < int(pl.MinSize) && !pl.Paused && !pl.Deleting }) {
+	if slices.ContainsFunc(p.fleet.View().Pools, func(pl *fleet.Pool) bool {
+		return pl.Members < int(pl.MinSize) && !pl.Paused && !pl.Deleting && p.fills(pl.Pool)
+	}) {
 		_ = p.fleet.RefreshStock(ctx, time.Now().Add(-fleet.StockAge)) // A failure shows as the pools' obstacle.
 	}
 	p.syncGroups()
 	return nil
+}
+
+func (p *Provider) fills(pl *pool.Pool) bool {
+	return pl.Object != nil || p.opts.FillCloudConfigPools
 }
 
 // syncGroups keeps the pointer of each group that stays, because the core uses groups as map keys.

@@ -114,11 +114,12 @@ func TestHostnames(t *testing.T) {
 
 func TestMask(t *testing.T) {
 	for _, line := range []string{
-		"K3S_TOKEN=hunter22 sh", "password: 'hunter22'", "--token hunter22", "curl https://me:hunter22@host/", "Authorization: Bearer hunter22",
+		"K3S_TOKEN=hunter22 sh", "AWS_SECRET_ACCESS_KEY=hunter22", "password: 'hunter22'", "--token hunter22", "curl https://me:hunter22@host/", "Authorization: Bearer hunter22",
 		"join abcdef.hunter2201234567", "-----BEGIN EC PRIVATE KEY-----\nhunter22\n-----END EC PRIVATE KEY-----",
 	} {
 		assert.NotContains(t, bootstrap.Mask(line), "hunter22")
 	}
+	assert.Equal(t, "token: K10$(sha256sum ca.pem)", bootstrap.Mask("token: K10$(sha256sum ca.pem)"))
 	text := render(t, v1alpha1.Bootstrap{Kubeadm: &v1alpha1.Kubeadm{}})
 	assert.Equal(t, strings.Replace(text, "abcdef.0123456789abcdef", "xxxxxx.xxxxxxxxxxxxxxxx", 1), bootstrap.Mask(text), "nothing else is touched")
 }

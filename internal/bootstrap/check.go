@@ -29,7 +29,7 @@ func Preview(cluster string, p *pool.Pool, o offering.Offering, info ClusterInfo
 
 // secrets matches what a template may hold besides our token: a value under a telling name, a password in a URL,
 // a join token, or a private key. The groups are the text to keep before each.
-var secrets = regexp.MustCompile(`(?i)((?:token|secret|passw(?:or)?d|api[_-]?key|auth[_-]?key|credentials?|bearer)["']?(?:[ \t]*[=:][ \t]*|[ \t]+)["']?)[^\s"'$-][^\s"']{5,}` +
+var secrets = regexp.MustCompile(`(?i)((?:token|secret|passw(?:or)?d|api[_-]?key|auth[_-]?key|credentials?|bearer)(?:(?:_\w+)?["']?[ \t]*[=:][ \t]*|[ \t]+)["']?)[^\s"'$-][^\s"'$]{5,}` +
 	`|(://[^/\s:@]+:)[^/\s@]+(@)|\b[a-z0-9]{6}\.[a-z0-9]{16}\b|\bK10[0-9a-f]{64}::\S+` +
 	`|(-----BEGIN [A-Z ]*PRIVATE KEY-----)(?s:.*?)(-----END)`)
 

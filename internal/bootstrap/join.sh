@@ -6,7 +6,8 @@ export DEBIAN_FRONTEND=noninteractive
 version=$(cat version)
 packages() { apt-get -y -o DPkg::Lock::Timeout=300 "$@"; }
 
-if [ ! -e joined ]; then
+# Once the kubelet has its own certificate, the token may be revoked, and a second join could only fail.
+if [ ! -e /etc/kubernetes/kubelet.conf ]; then
   swapoff -a
   sed -i -E '/^[^#].*\sswap\s/s/^/#/' /etc/fstab
   printf '%s\n' overlay br_netfilter >/etc/modules-load.d/kubernetes.conf
@@ -38,12 +39,11 @@ if [ ! -e joined ]; then
   systemctl enable containerd kubelet
   systemctl restart containerd
 
-  ./pre-join.sh
   if [ -e /etc/kubernetes/pki/ca.crt ]; then
     kubeadm reset --force
   fi
+  ./pre-join.sh
   kubeadm join --config kubeadm.yaml
-  touch joined
 fi
 
 ./post-join.sh

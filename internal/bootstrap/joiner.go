@@ -51,6 +51,15 @@ func Quiet(ctx context.Context) context.Context {
 	return klog.NewContext(ctx, logr.Discard())
 }
 
+// ReadsClusterInfo reports whether a pool's user data needs kube-public/cluster-info.
+func ReadsClusterInfo(p *pool.Pool) bool {
+	return needsEndpoint(p) || uses(p, "CACertHash")
+}
+
+func needsEndpoint(p *pool.Pool) bool {
+	return p.Bootstrap.APIServerEndpoint == "" && uses(p, "APIServerEndpoint")
+}
+
 // Info asks the cluster for as much as a pool's user data needs.
 func (j Joiner) Info(ctx context.Context, p *pool.Pool) (ClusterInfo, error) {
 	info := ClusterInfo{Endpoint: p.Bootstrap.APIServerEndpoint}
@@ -65,8 +74,7 @@ func (j Joiner) Info(ctx context.Context, p *pool.Pool) (ClusterInfo, error) {
 		}
 		info.Version = parsed.String()
 	}
-	needsEndpoint := info.Endpoint == "" && uses(p, "APIServerEndpoint")
-	if !needsEndpoint && !uses(p, "CACertHash") {
+	if !ReadsClusterInfo(p) {
 		return info, nil
 	}
 
@@ -74,7 +82,7 @@ func (j Joiner) Info(ctx context.Context, p *pool.Pool) (ClusterInfo, error) {
 	if err != nil {
 		return info, err
 	}
-	if needsEndpoint {
+	if needsEndpoint(p) {
 		if endpoint == "" || pool.CheckEndpoint(endpoint) != nil {
 			return info, errors.New("kube-public/cluster-info names no usable API server: set bootstrap.apiServerEndpoint, or api-server-endpoint in cloud-config")
 		}

@@ -38,7 +38,9 @@ With servers named by id or host name, only those are deleted.`,
   autoscaler cleanup --cluster-name=prod 899712 --yes`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c.named = args
+			if c.named = args; cmd.Flags().Changed("pool") && c.pool == "" {
+				return Usage(errors.New("--pool: is empty, which would select every pool"))
+			}
 			return c.run(cmd.Context())
 		},
 	}
@@ -62,11 +64,14 @@ func (c *cleanup) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if c.Fleet.ClusterConflict {
+		return Usage(errors.New("--cluster-name and the cloud-config name different clusters"))
+	}
 	view, err := c.survey(ctx, manager)
 	if err != nil {
 		return err
 	}
-	if c.orphans && (len(view.Pools) == 0 || (c.usesClusterPools() && c.Fleet.Kube == nil)) {
+	if c.orphans && (len(view.Pools) == 0 || (c.usesClusterPools() && c.recorded.Cluster == "")) {
 		return Usage(errors.New("--orphans must know all pools, or their servers would count too: pass -f, or --cloud-config with --nodes"))
 	}
 	r, err := c.choose(view)

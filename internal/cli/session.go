@@ -50,6 +50,7 @@ type session struct {
 	// declared are the pool objects, from files or the cluster.
 	declared []v1alpha1.CherryNodePool
 	nodes    []*corev1.Node
+	recorded fleet.Identity
 }
 
 // open reads the configuration and the pool files. With an error, the session holds what could be read.
@@ -99,15 +100,16 @@ func (s *session) connect(ctx context.Context) error {
 	}
 	probe, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	cluster, project, err := fleet.RecordedIdentity(probe, kube, s.Fleet.Namespace, s.Fleet.RecordName)
+	recorded, err := fleet.RecordedIdentity(probe, kube, s.Fleet.Namespace, s.Fleet.RecordName)
 	if err != nil {
 		return err
 	}
+	cluster := recorded.Cluster
 	if s.Fleet.Cluster != "" && cluster != "" && cluster != s.Fleet.Cluster {
 		return fmt.Errorf("the kubeconfig leads to cluster %q, not %q", cluster, s.Fleet.Cluster)
 	}
-	s.Fleet.Cluster, s.Fleet.Project = cmp.Or(s.Fleet.Cluster, cluster), cmp.Or(s.Fleet.Project, project)
-	s.Fleet.Kube, s.objects = kube, objects
+	s.Fleet.Cluster, s.Fleet.Project = cmp.Or(s.Fleet.Cluster, cluster), cmp.Or(s.Fleet.Project, recorded.Project)
+	s.Fleet.Kube, s.objects, s.recorded = kube, objects, recorded
 	s.Fleet.Nodes = func() []*corev1.Node { return s.nodes }
 	return s.readPoolObjects(ctx)
 }
@@ -126,14 +128,19 @@ func (s *session) readPoolObjects(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) reader() controller.Reader {
-	return controller.Reader{Settings: s.Fleet.Settings, Joiner: bootstrap.Joiner{Kube: s.Fleet.Kube}}
-}
+// notGiven marks a pool that only the running autoscaler knows.
+const notGiven = "its settings were not given: pass -f, or --cloud-config with --nodes"
 
 func (s *session) setPools(ctx context.Context, manager *fleet.Manager) {
 	pools := slices.Clone(s.Fleet.Pools)
 	for i := range s.declared {
-		pools = append(pools, s.reader().Resolve(ctx, &s.declared[i], nil, manager.Catalogue()).Pool)
+		// Templates are not needed to look, and the caller may have no right to their Secrets.
+		pools = append(pools, controller.Reader{Settings: s.Fleet.Settings}.Resolve(ctx, &s.declared[i], nil, manager.Catalogue()).Pool)
+	}
+	for _, name := range s.recorded.Pools {
+		if !slices.ContainsFunc(pools, func(p *pool.Pool) bool { return p.Name == name }) {
+			pools = append(pools, pool.Unusable(name, "", notGiven))
+		}
 	}
 	manager.SetPools(pools)
 }
@@ -161,6 +168,9 @@ func (s *session) survey(ctx context.Context, manager *fleet.Manager) (*fleet.Vi
 func (s *session) start(ctx context.Context, needsCluster bool) (*fleet.Manager, error) {
 	if err := s.open(); err != nil {
 		return nil, Usage(err)
+	}
+	for _, warning := range s.Fleet.Warnings {
+		fmt.Fprintln(s.log, "Warning:", warning)
 	}
 	if err := s.connect(ctx); err != nil {
 		if needsCluster {
@@ -195,10 +205,13 @@ func noSuchPool(name string, names []string) error {
 
 // obstacleOf prefers what the running autoscaler wrote on the object, which includes refusals that only it has seen.
 func (s *session) obstacleOf(p *fleet.Pool) fleet.Obstacle {
+	if p.Broken == notGiven {
+		return fleet.Obstacle{Reason: "Unknown", Message: notGiven}
+	}
 	for _, obj := range s.declared {
 		ready := meta.FindStatusCondition(obj.Status.Conditions, v1alpha1.ConditionReady)
 		if obj.Name == p.Name && ready != nil && ready.Status == metav1.ConditionFalse && p.Obstacle.Reason == "" &&
-			(ready.Reason == string(fleet.OrderRefused) || ready.Reason == string(fleet.InvalidSpec)) {
+			slices.Contains([]fleet.Reason{fleet.OrderRefused, fleet.InvalidSpec, fleet.JoinFailures}, fleet.Reason(ready.Reason)) {
 			return fleet.Obstacle{Reason: fleet.Reason(ready.Reason), Message: ready.Message}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cherry-autoscaler/internal/bootstrap"
+	"cherry-autoscaler/internal/controller"
 	"cherry-autoscaler/internal/fleet"
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
@@ -99,7 +100,7 @@ func (v *validation) readPools(ctx context.Context, offline bool) []*pool.Pool {
 	pools := slices.Clone(s.Fleet.Pools)
 	for i := range s.declared {
 		obj := &s.declared[i]
-		p, warning, err := s.reader().Read(ctx, obj)
+		p, warning, err := controller.Reader{Settings: s.Fleet.Settings, Joiner: bootstrap.Joiner{Kube: s.Fleet.Kube}}.Read(ctx, obj)
 		v.problem(pool.Within("pool "+obj.Name, errors.Join(err, pool.Mistyped(obj.Annotations))))
 		if v.warn(p, warning); p.Bootstrap.UserDataSecretRef != nil && s.Fleet.Kube == nil {
 			v.warn(p, "the template in its Secret was not checked; validate it in the cluster, without -f")

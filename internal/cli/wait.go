@@ -101,6 +101,9 @@ func (w *waiter) judge(view *fleet.View, began time.Time) (done bool, err error)
 	if err != nil {
 		return true, err
 	}
+	if p.Broken == notGiven {
+		return true, Usage(fmt.Errorf("pool %s: %s", p.Name, notGiven))
+	}
 	w.last = w.describePool(p, view.Currency)
 	leaving := slices.ContainsFunc(p.Servers, func(s *fleet.Server) bool { return s.Phase.Leaving() })
 	goal := w.target

@@ -99,7 +99,7 @@ func (r Reader) Resolve(ctx context.Context, obj *v1alpha1.CherryNodePool, last 
 	case good:
 		next.Pool, next.accepted = new(*last.Pool), last.accepted
 	default:
-		next.Pool, next.accepted = unusable(obj, next.Rejected), ""
+		next.Pool, next.accepted = pool.Unusable(obj.Name, obj.UID, oneLine(next.Rejected)), ""
 	}
 	// A pool with no known minimum must not shrink either. A pause would keep a deleted one for good.
 	next.Pool.Deleting = obj.DeletionTimestamp != nil
@@ -121,15 +121,6 @@ func (r Reader) restore(ctx context.Context, obj *v1alpha1.CherryNodePool) *Reso
 		p.Broken = oneLine(err)
 	}
 	return &Resolution{Pool: p, accepted: obj.Status.Accepted}
-}
-
-// unusable stands in for a pool that never had good settings. It keeps the pool's servers from counting as orphans.
-func unusable(obj *v1alpha1.CherryNodePool, cause error) *pool.Pool {
-	blank := &v1alpha1.CherryNodePool{}
-	blank.Name, blank.UID = obj.Name, obj.UID
-	p, _ := pool.FromObject(blank)
-	p.Broken = oneLine(cause)
-	return p
 }
 
 // newProblems returns what the catalogue objects to in an edit. A plan that was withdrawn earlier blocks no other change.

@@ -54,6 +54,9 @@ func (m *Manager) follow(now time.Time, busy busyNodes) {
 			m.followServer(s, ordered[id], now, current, busy)
 		}
 	}
+	if names := slices.Sorted(maps.Keys(m.pools)); !slices.Equal(names, m.rec.Pools) {
+		m.rec.Pools, m.unsaved = names, true
+	}
 	maps.DeleteFunc(m.rec.Failures, func(name string, _ *failures) bool { return m.pools[name] == nil })
 	maps.DeleteFunc(m.rec.Shapes, func(key string, _ shape) bool {
 		name, _, perPool := strings.Cut(key, "/")

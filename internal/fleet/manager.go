@@ -214,6 +214,7 @@ func (m *Manager) SetPools(pools []*pool.Pool) {
 	if m.pools = next; !same {
 		m.changed()
 		m.wake()
+		signal(m.tendSoon)
 	}
 }
 

@@ -21,6 +21,8 @@ type record struct {
 	Holder  string `json:"holder"`
 	Cluster string `json:"cluster"`
 	Project int    `json:"project"`
+	// Pools lets a command tell an orphan from the server of a pool that it was not given.
+	Pools []string `json:"pools,omitempty"`
 
 	// Orders stay until their node is Ready or their server is gone.
 	Orders map[string]*order `json:"orders"`

@@ -39,10 +39,17 @@ func newStore(kube kubernetes.Interface, namespace, name string) *store {
 	return &store{client: kube.CoreV1().ConfigMaps(namespace), namespace: namespace, name: name, turn: make(chan struct{}, 1)}
 }
 
-// RecordedIdentity returns the cluster name and project that a running autoscaler recorded, or zero values.
-func RecordedIdentity(ctx context.Context, kube kubernetes.Interface, namespace, name string) (string, int, error) {
+// Identity is what an autoscaler recorded of its configuration.
+type Identity struct {
+	Cluster string
+	Project int
+	Pools   []string
+}
+
+// RecordedIdentity returns the zero value where there is no record.
+func RecordedIdentity(ctx context.Context, kube kubernetes.Interface, namespace, name string) (Identity, error) {
 	rec, err := newStore(kube, namespace, name).peek(ctx)
-	return rec.Cluster, rec.Project, err
+	return Identity{rec.Cluster, rec.Project, rec.Pools}, err
 }
 
 func (s *store) wrap(err error) error {

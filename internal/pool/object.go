@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
@@ -30,6 +31,13 @@ func FromObject(obj *v1alpha1.CherryNodePool) (*Pool, error) {
 	err = errors.Join(err, p.validate())
 	p.Bootstrap.UserData = Text([]byte(p.Bootstrap.UserData))
 	return p, err
+}
+
+// Unusable stands in for a pool whose settings are not known. It keeps the pool's servers from counting as orphans.
+func Unusable(name string, uid types.UID, why string) *Pool {
+	p, _ := FromObject(&v1alpha1.CherryNodePool{ObjectMeta: metav1.ObjectMeta{Name: name, UID: uid}})
+	p.Broken = why
+	return p
 }
 
 // ParseObjects reads the CherryNodePools of a YAML stream as strictly as the API server would, and skips other kinds.

@@ -61,6 +61,8 @@ type Settings struct {
 	API     cherry.API
 	Project int
 	Cluster string
+	// ClusterConflict is true when the cloud-config has overruled --cluster-name.
+	ClusterConflict bool
 	// Pools are those of --nodes.
 	Pools []*pool.Pool
 	// PoolObjects tells whether CherryNodePools are read as well.
@@ -171,6 +173,7 @@ func (s *Settings) loadIdentity(in Input, env func(string) string, config *pool.
 	if cluster == "" && in.ClusterName != "" {
 		errs = append(errs, pool.Within("--cluster-name", pool.CheckName(in.ClusterName)))
 	} else if in.ClusterName != "" && in.ClusterName != cluster {
+		s.ClusterConflict = true
 		s.Warnings = append(s.Warnings, fmt.Sprintf("--cluster-name=%s is ignored: the cloud-config says %q", in.ClusterName, cluster))
 	}
 	if text := env("CHERRY_PROJECT_ID"); text != "" {

@@ -197,6 +197,10 @@ func TestCleanup(t *testing.T) {
 		assert.Equal(t, 2, w.command("", cleanup+"--orphans --yes").code, "it does not know the pools")
 		assert.Equal(t, 2, w.command("", cleanup+"900006 --yes").code, "another cluster's")
 		assert.Equal(t, 2, w.command("", "offline cleanup --yes").code, "no cluster name")
+		assert.Equal(t, 2, w.command("", cleanup+"--pool= --yes").code, "an unset variable")
+		assert.Equal(t, 2, w.command("", "offline cleanup --yes --cluster-name=staging --cloud-config="+w.file("config", "[global]\ncluster-name = test\n")).code)
+		w.pool("unrelated", "{}")
+		assert.Equal(t, 2, w.command("", "cleanup --cluster-name=test --orphans --yes").code, "no record says that these pools are this cluster's")
 		assert.Len(t, left(), 6)
 
 		assert.Zero(t, w.command("", cleanup+"--orphans --yes -f "+w.file("pools.yaml", goodPools)).code)
@@ -210,5 +214,20 @@ func TestCleanup(t *testing.T) {
 		assert.Equal(t, []int{4, 5, 6}, left())
 		assert.Zero(t, w.command("", cleanup+"--yes monthly 900004").code)
 		assert.Equal(t, []int{6}, left())
+	})
+}
+
+func TestCommandsKnowTheLoopsCloudConfigPools(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.inTree("", "3:5:old")
+		w.pool("new", "{minSize: 1}")
+		w.existing("old", func(m *simulator.Machine) { m.Tags[pool.OrderTag] = "x" })
+		w.start()
+		time.Sleep(5 * time.Minute)
+		assert.Equal(t, 1, w.bought(), "only the object's minimum is bought for")
+
+		assert.Contains(t, w.command("", "cleanup --orphans --yes").out, "nothing to delete")
+		assert.NotContains(t, w.command("", "status").out, "Orphans")
+		assert.Contains(t, w.command("", "wait old").log, "--cloud-config")
 	})
 }

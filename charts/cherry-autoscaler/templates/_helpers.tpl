@@ -52,8 +52,6 @@ labels:
     {{- $nodes = append $nodes (printf "%d:%d:%s" (int .minSize) (int .maxSize) .name) }}
   {{- end }}
   {{- $_ := set $flags "nodes" $nodes }}
-  {{- /* The in-tree provider buys no server for a minimum alone, and a move must not start to. */}}
-  {{- if not $v.pools }}{{ $_ := set $flags "enforce-node-group-min-size" false }}{{ end }}
 {{- end }}
 {{- if or $v.cloudConfig $v.cloudConfigSecret.name }}{{ $_ := set $flags "cloud-config" "/etc/cherry/cloud-config" }}{{ end }}
 {{- if ne (toString $v.maxHourlySpend) "" }}{{ $_ := set $flags "max-hourly-spend" $v.maxHourlySpend }}{{ end }}

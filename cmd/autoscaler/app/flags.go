@@ -83,7 +83,7 @@ func NewFlags(fs *pflag.FlagSet, getenv func(string) string) *Flags {
 	}
 	fs.Lookup("expander").DefValue = "the pool's order of preference, then the lowest cost"
 	fs.Lookup("node-group-auto-discovery").Usage = "Set to " + settings.ProviderName + " to read pools from CherryNodePool objects."
-	fs.Lookup("enforce-node-group-min-size").Usage += " On by default with --node-group-auto-discovery."
+	fs.Lookup("enforce-node-group-min-size").Usage += " By default this is done for CherryNodePools alone."
 	return f
 }
 
@@ -109,11 +109,13 @@ func (f *Flags) Read() (*Options, error) {
 	core.ClusterName = s.Cluster
 	// A Ready node that waits for the cloud controller manager takes no pods yet, and must not be bought again.
 	core.StartupTaints = append(core.StartupTaints, cloudproviderapi.TaintExternalCloudProvider)
+	// The in-tree provider buys no server for a minimum alone, and a move from it must not start to.
+	fillAll := core.EnforceNodeGroupMinSize
 	if !f.set.Changed("enforce-node-group-min-size") {
 		core.EnforceNodeGroupMinSize = s.PoolObjects
 	}
 	o := &Options{Settings: s, Core: core, Leader: f.leader, Provider: cherryservers.Options{
-		PaidHourHold: s.PaidHourHold, OwnExpander: !f.set.Changed("expander"),
+		PaidHourHold: s.PaidHourHold, OwnExpander: !f.set.Changed("expander"), FillCloudConfigPools: fillAll,
 	}}
 	if !f.set.Changed("scale-down-unneeded-time") {
 		o.Provider.UnneededTimeWithoutHold = config.DefaultScaleDownUnneededTime

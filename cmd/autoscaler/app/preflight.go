@@ -38,6 +38,7 @@ var (
 	ourAPI = v1alpha1.GroupVersion.String()
 
 	tokenNeeds  = []need{{api: "v1", resources: "secrets", verbs: "create delete", namespace: metav1.NamespaceSystem}}
+	infoNeeds   = []need{{"v1", "configmaps", "get", metav1.NamespacePublic, "cluster-info"}}
 	mirrorNeeds = []need{{api: ourAPI, resources: "cherryservers", verbs: read + " create update delete"}}
 )
 
@@ -67,6 +68,7 @@ func (o *Options) needs() []need {
 		need{"coordination.k8s.io/v1", "leases", "get update", o.leaseNamespace(), o.Leader.ResourceName})
 	when(strings.Contains(core.ExpanderNames, "priority"), need{"v1", "configmaps", read, ns, ""})
 	when(slices.ContainsFunc(o.Pools, bootstrap.MintsTokens), tokenNeeds...)
+	when(o.PoolObjects || slices.ContainsFunc(o.Pools, bootstrap.ReadsClusterInfo), infoNeeds...)
 	when(o.PoolObjects, need{api: ourAPI, resources: "cherrynodepools", verbs: read + " patch"},
 		need{api: ourAPI, resources: "cherrynodepools/status", verbs: "update"})
 	when(core.ProvisioningRequestEnabled, need{api: coreCRD + "v1", resources: "provisioningrequests", verbs: read + " delete"},
