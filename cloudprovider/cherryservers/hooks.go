@@ -51,7 +51,7 @@ func (p *Provider) Build(ctx context.Context, b *builder.AutoscalerBuilder, fact
 	if !ok {
 		return nil, fmt.Errorf("the core built a %T, which the hooks do not know", built)
 	}
-	c.upcoming.registry = autoscaler.ClusterStateRegistry
+	c.upcoming.registry, c.upcoming.defaults = autoscaler.ClusterStateRegistry, autoscaler.NodeGroupDefaults
 	if autoscaler.CsiProvider != nil {
 		autoscaler.CsiProvider = csiprovider.NewCSINodeProvider(paddedCSINodes{
 			factory.Storage().V1().CSINodes().Lister(), factory.Core().V1().Nodes().Lister(),

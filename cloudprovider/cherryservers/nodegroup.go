@@ -16,9 +16,10 @@ import (
 	"cherry-autoscaler/internal/pool"
 )
 
-// coreSlack puts the core's provisioning deadline after ours. If the core's came first, it would stop
-// counting a server as upcoming, and buy another, before the fleet has given the first one up.
-const coreSlack = 15 * time.Minute
+// coreDeadline keeps the core's own provisioning deadline from ever coming; the fleet enforces the real one.
+// Past the core's, as after an outage, a server stops counting as upcoming while it still counts in its group's size,
+// and cancels out its own replacement for as long as the core's cache of instances has it.
+const coreDeadline = 10 * 365 * 24 * time.Hour
 
 // nodeGroup is one offering of one pool.
 type nodeGroup struct {
@@ -149,7 +150,7 @@ func (p *Provider) options(pl *pool.Pool, o config.NodeGroupAutoscalingOptions) 
 	o.ScaleDownGpuUtilizationThreshold = ptr.Deref(set.ScaleDownGPUUtilizationThreshold, o.ScaleDownGpuUtilizationThreshold)
 	o.MaxNodeStartupTime = ptr.Deref(set.MaxNodeStartupTime, o.MaxNodeStartupTime)
 	o.IgnoreDaemonSetsUtilization = ptr.Deref(set.IgnoreDaemonSetsUtilization, o.IgnoreDaemonSetsUtilization)
-	o.MaxNodeProvisionTime = p.fleet.ProvisionTime(pl) + coreSlack
+	o.MaxNodeProvisionTime = coreDeadline
 	return o
 }
 

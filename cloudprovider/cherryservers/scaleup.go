@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
 	"sigs.k8s.io/cluster-autoscaler/pkg/clusterstate"
+	"sigs.k8s.io/cluster-autoscaler/pkg/config"
 	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
 	"sigs.k8s.io/cluster-autoscaler/pkg/core/scaleup/orchestrator"
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/nodegroups"
@@ -24,6 +25,7 @@ import (
 type upcoming struct {
 	provider *Provider
 	registry *clusterstate.ClusterStateRegistry
+	defaults config.NodeGroupAutoscalingOptions
 }
 
 // Refresh renews the record in every loop. The core drops it by itself once nothing is upcoming.
@@ -31,7 +33,7 @@ func (u *upcoming) Refresh(ctx context.Context) {
 	now := time.Now()
 	for _, g := range u.provider.groups.Load().byKey {
 		state := g.live()
-		startup, _ := u.registry.MaxNodeProvisionTime(ctx, g) // Ours cannot fail, and outlasts a node's start-up.
+		startup := u.provider.options(g.atRefresh.Load().Pool.Pool, u.defaults).MaxNodeStartupTime
 		if slices.ContainsFunc(state.Members, func(s *fleet.Server) bool {
 			return s.Node == nil || now.Sub(s.Node.CreationTimestamp.Time) < startup
 		}) {

@@ -224,7 +224,7 @@ func TestCommandsKnowTheLoopsCloudConfigPools(t *testing.T) {
 		w.existing("old", func(m *simulator.Machine) { m.Tags[pool.OrderTag] = "x" })
 		w.start()
 		time.Sleep(5 * time.Minute)
-		assert.Equal(t, 1, w.bought(), "only the object's minimum is bought for")
+		assert.Equal(t, 1, w.calls(simulator.OrderServer), "only the object's minimum is bought for")
 
 		assert.Contains(t, w.command("", "cleanup --orphans --yes").out, "nothing to delete")
 		assert.NotContains(t, w.command("", "status").out, "Orphans")

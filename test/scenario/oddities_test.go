@@ -37,6 +37,7 @@ func TestOrderOutlastsAnOutageRightAfterIt(t *testing.T) {
 		w.fault(nil)
 		w.await(5*time.Minute, w.running, 1)
 		assert.Equal(t, 1, w.live())
+		assert.Equal(t, 2, w.bought())
 	})
 }
 

@@ -155,7 +155,7 @@ func TestAnnotationsSetGroupOptions(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, []time.Duration{3 * time.Minute, 4 * time.Minute, 5 * time.Minute}, []time.Duration{o.ScaleDownUnneededTime, o.ScaleDownUnreadyTime, o.MaxNodeStartupTime})
 		assert.Equal(t, []float64{0.1, 0.2}, []float64{o.ScaleDownUtilizationThreshold, o.ScaleDownGpuUtilizationThreshold})
-		assert.Greater(t, o.MaxNodeProvisionTime, 2*time.Hour)
+		assert.Equal(t, 2*time.Hour, p.Fleet.ProvisionTime(p.Fleet.View().Pool("workers").Pool))
 		assert.True(t, o.IgnoreDaemonSetsUtilization)
 
 		o, err = p.group("plain").GetOptions(w.ctx, p.Core.NodeGroupDefaults)
