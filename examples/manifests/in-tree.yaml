@@ -316,7 +316,6 @@ spec:
           args:
             - "--cloud-config=/etc/cherry/cloud-config"
             - "--cluster-name=prod"
-            - "--enforce-node-group-min-size=false"
             - "--namespace=kube-system"
             - "--node-group-auto-discovery=cherryservers"
             - "--nodes=0:10:workers"

@@ -57,7 +57,7 @@ func (t *trigger) wakeAt(at time.Time) {
 func (t *trigger) podHandler() cache.TypedResourceEventHandlerFuncs[*corev1.Pod] {
 	schedule := func(pod *corev1.Pod) {
 		gather := gatherTime
-		if gpu.PodRequestsGpu(pod) {
+		if requestsGPU(pod) {
 			gather = gpuGatherTime
 		}
 		t.wakeAt(pod.CreationTimestamp.Add(max(gather, t.podDelay)))
@@ -74,6 +74,20 @@ func (t *trigger) podHandler() cache.TypedResourceEventHandlerFuncs[*corev1.Pod]
 			}
 		},
 	}
+}
+
+// requestsGPU copies no container, as gpu.PodRequestsGpu would: the core's loop writes to those of cached pods.
+func requestsGPU(pod *corev1.Pod) bool {
+	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
+		for i := range containers {
+			for _, name := range gpu.GPUVendorResourceNames {
+				if _, ok := containers[i].Resources.Requests[name]; ok {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 func isUnschedulable(pod *corev1.Pod) bool {
