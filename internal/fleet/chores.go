@@ -158,15 +158,20 @@ func (m *Manager) dress(s *server, p *poolState) func(*corev1.Node) bool {
 	return edit
 }
 
-// leaveChores handles the nodes of servers that are going or gone.
-func (m *Manager) leaveChores(busy busyNodes) []chore {
+// strayCordonChores lifts cordons with no recorded reason, which a crash between the two leaves behind.
+func (m *Manager) strayCordonChores() []chore {
 	var chores []chore
 	for id, s := range m.servers {
-		// A crash can come between a cordon and the recording of its reason.
 		if node := s.node; node != nil && s.ours && isCordoned(node) && m.rec.Releases[id] == nil && s.gone.IsZero() {
 			chores = append(chores, func(ctx context.Context) error { return m.editNode(ctx, node, uncordon) })
 		}
 	}
+	return chores
+}
+
+// leaveChores handles the nodes of servers that are going or gone.
+func (m *Manager) leaveChores(busy busyNodes) []chore {
+	chores := m.strayCordonChores()
 	for id, r := range m.rec.Releases {
 		s := m.servers[id]
 		if s == nil || s.removing {

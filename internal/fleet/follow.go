@@ -98,12 +98,7 @@ func (m *Manager) followServer(s *server, orderID string, now time.Time, current
 	case !ours && s.node != nil && isCordoned(s.node) && s.deleted.IsZero() && m.rec.Releases[s.ID] != nil:
 		// Its node is uncordoned first.
 	case !ours, !s.tagged && s.seen.After(m.deadline(o)):
-		if m.rec.mentions(s.ID) || o != nil {
-			m.warn(name, EventDisowned, fmt.Sprintf("Server %d does not carry this cluster's tags, so it is left alone", s.ID))
-			m.closeOrder(orderID)
-			m.rec.forget(s.ID)
-			m.recorded()
-		}
+		m.disown(s, orderID, name)
 	case m.rec.Releases[s.ID] != nil:
 		if !s.deleted.IsZero() && s.Stage != cherry.Terminating && s.seen.Sub(s.deleted) > deleteLag {
 			s.deleted = time.Time{} // The delete was accepted and had no effect.
@@ -121,6 +116,17 @@ func (m *Manager) followServer(s *server, orderID string, now time.Time, current
 			m.judge(s, m.rec.Orders[orderID], p, now, busy)
 		}
 	}
+}
+
+// disown drops what the record holds about a server that is not ours.
+func (m *Manager) disown(s *server, orderID, poolName string) {
+	if !m.rec.mentions(s.ID) && m.rec.Orders[orderID] == nil {
+		return
+	}
+	m.warn(poolName, EventDisowned, fmt.Sprintf("Server %d does not carry this cluster's tags, so it is left alone", s.ID))
+	m.closeOrder(orderID)
+	m.rec.forget(s.ID)
+	m.recorded()
 }
 
 // judge decides whether a pool's server must go, or is to be waited for.
