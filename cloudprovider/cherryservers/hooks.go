@@ -52,6 +52,7 @@ func (p *Provider) Build(ctx context.Context, b *builder.AutoscalerBuilder, fact
 		return nil, fmt.Errorf("the core built a %T, which the hooks do not know", built)
 	}
 	c.upcoming.registry, c.upcoming.defaults = autoscaler.ClusterStateRegistry, autoscaler.NodeGroupDefaults
+	autoscaler.ScaleDownActuator = presentDrains{autoscaler.ScaleDownActuator, autoscaler.ClusterSnapshot}
 	if autoscaler.CsiProvider != nil {
 		autoscaler.CsiProvider = csiprovider.NewCSINodeProvider(paddedCSINodes{
 			factory.Storage().V1().CSINodes().Lister(), factory.Core().V1().Nodes().Lister(),

@@ -217,3 +217,26 @@ func TestChangesInThePortalAreFollowed(t *testing.T) {
 		assert.Equal(t, 3, w.getPool("workers").Status.Ready)
 	})
 }
+
+func TestNodeThatVanishesDuringItsDrainStopsNothing(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.inTree("", "0:10:workers")
+		w.existing("workers", nil)
+		w.existing("workers", nil)
+		w.await(time.Minute, w.nodeCount, 2)
+		w.deploy("web", 2, "100m")
+		w.start(noHold, "--node-delete-delay-after-taint=1m")
+		require.True(t, w.eventually(time.Hour, func() bool {
+			for _, node := range w.kube.Nodes() {
+				if node.Spec.Unschedulable {
+					w.dropNode(node.Name)
+					return true
+				}
+			}
+			return false
+		}))
+
+		w.deploy("big", 1, "6")
+		w.await(30*time.Minute, w.running, 3)
+	})
+}
