@@ -52,9 +52,9 @@ func (m *Manager) Release(requests []Request) map[int]error {
 			continue
 		}
 		name := s.pool
-		switch p := view.Pool(name); {
-		case m.objection(s, busy) != nil:
-			results[id] = m.objection(s, busy)
+		switch p, objection := view.Pool(name), m.objection(s, busy); {
+		case objection != nil:
+			results[id] = objection
 		case p == nil:
 			results[id] = fmt.Errorf("its pool %q is not configured", name)
 		case s.node == nil:
