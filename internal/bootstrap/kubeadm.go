@@ -72,7 +72,7 @@ func kubeadmUserData(p *pool.Pool, f Fields) (string, error) {
 	for _, name := range slices.Sorted(maps.Keys(args)) {
 		join.NodeRegistration.KubeletExtraArgs = append(join.NodeRegistration.KubeletExtraArgs, arg{name, args[name]})
 	}
-	join.NodeRegistration.Taints = p.NodeTaints()
+	join.NodeRegistration.Taints = p.RegistrationTaints()
 	joinYAML, err := yaml.Marshal(join)
 	if err != nil {
 		return "", err

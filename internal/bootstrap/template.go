@@ -78,7 +78,7 @@ func nodeFields(cluster string, p *pool.Pool, o offering.Offering, hostname stri
 			labels = append(labels, key+"="+all[key])
 		}
 	}
-	for _, taint := range p.NodeTaints() {
+	for _, taint := range p.RegistrationTaints() {
 		taints = append(taints, taint.ToString())
 	}
 	for name, amount := range p.ReservedResources() {

@@ -113,6 +113,11 @@ func (p *Pool) NodeTaints() []corev1.Taint {
 	return taints
 }
 
+// RegistrationTaints returns the taints that user data gives a node as it registers.
+func (p *Pool) RegistrationTaints() []corev1.Taint {
+	return p.NodeTaints()
+}
+
 // Fingerprint changes with any setting.
 func (p *Pool) Fingerprint() string {
 	data, _ := json.Marshal(p) // Plain data cannot fail to encode.
