@@ -85,6 +85,7 @@ lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint
 generate: $(GENERATORS) $(TOOLS)/controller-gen $(TOOLS)/helm ## Regenerate code, CRDs, manifests and reference tables
 	coreapis/generate.sh $(TOOLS)
 	$(TOOLS)/controller-gen object crd paths=./api/... output:crd:dir=$(CHART)/crds
+	cp $(CHART)/crds/autoscaling.cherryservers.com_cherrynodepools.yaml internal/pool/zz_generated.crd.yaml
 	for example in minimal in-tree; do \
 		$(TOOLS)/helm template cherry-autoscaler $(CHART) --namespace kube-system --kube-version $(KUBE_VERSION) \
 			--values examples/values/$$example.yaml > examples/manifests/$$example.yaml || exit; \

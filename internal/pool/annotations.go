@@ -101,11 +101,13 @@ func Mistyped(annotations map[string]string) error {
 
 // Paused reads the pause switch alone, which works even while another setting is bad.
 func Paused(obj *v1alpha1.CherryNodePool) bool {
-	paused := obj.Spec.Paused
-	if value, ok := obj.Annotations[pausedAnnotation]; ok && setBool(&paused, strings.TrimSpace(value)) != nil {
-		return true // Whoever mistypes the value meant to pause.
+	value, ok := obj.Annotations[pausedAnnotation]
+	if !ok {
+		return obj.Spec.Paused
 	}
-	return paused
+	paused, err := strconv.ParseBool(strings.TrimSpace(value))
+	// A value that cannot be read pauses the pool, since that is the likely intent of the annotation.
+	return paused || err != nil
 }
 
 func isKnown(key string) bool {
@@ -163,7 +165,8 @@ func setCapacity(name corev1.ResourceName) func(*Pool, string) error {
 
 func setMaxPods(p *Pool, value string) error {
 	var pods int32
-	if setSize(&pods, value) != nil || pods == 0 {
+	err := setSize(&pods, value)
+	if err != nil || pods == 0 {
 		return fmt.Errorf("must be a whole number from 1 to %d", MaxSize)
 	}
 	p.Capacity[corev1.ResourcePods] = *resource.NewQuantity(int64(pods), resource.DecimalSI)
@@ -175,10 +178,12 @@ func setGPUCount(p *Pool, value string) error {
 	if err := setSize(&count, value); err != nil {
 		return err
 	}
-	p.GPU = cmp.Or(p.GPU, &v1alpha1.GPU{})
-	if p.GPU.Count = int64(count); count == 0 {
+	if count == 0 {
 		p.GPU = nil
+		return nil
 	}
+	p.GPU = cmp.Or(p.GPU, &v1alpha1.GPU{})
+	p.GPU.Count = int64(count)
 	return nil
 }
 

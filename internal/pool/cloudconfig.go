@@ -49,11 +49,12 @@ func ParseCloudConfig(text string) (*CloudConfig, error) {
 	for _, w := range warnings.WarningsOnly(err) {
 		unknown = append(unknown, strings.Replace(w.Error(), "can't store data at", "unknown section or key:", 1))
 	}
-	if len(unknown) > 0 {
-		slices.Sort(unknown)
-		return &c, errors.New(strings.Join(slices.Compact(unknown), "\n"))
+	slices.Sort(unknown)
+	var errs []error
+	for _, message := range slices.Compact(unknown) {
+		errs = append(errs, errors.New(message))
 	}
-	return &c, nil
+	return &c, errors.Join(errs...)
 }
 
 // value finds a key for a pool, and the section in which it stands or is missing.
@@ -77,7 +78,8 @@ func (c *CloudConfig) Identity() (cluster string, project int, err error) {
 		for _, name := range slices.Sorted(maps.Keys(c.Nodegroupdef)) {
 			value, place := c.value(name, key, read)
 			if first == "" {
-				first, firstPlace = value, place
+				first = value
+				firstPlace = place
 			}
 			m.check(value == "" || value == first, place, fmt.Sprintf("%q differs from %q in %s", value, first, firstPlace))
 		}
@@ -121,13 +123,15 @@ func (c *CloudConfig) Pool(nodesFlag string) (*Pool, error) {
 	}
 	plan, _ := required("plan", func(s *section) string { return s.Plan })
 	region, _ := required("region", func(s *section) string { return s.Region })
-	p.Plans, p.Regions = []string{plan}, []string{region}
+	p.Plans = []string{plan}
+	p.Regions = []string{region}
 	p.Image, _ = c.value(p.Name, "os", func(s *section) string { return s.OS })
 	p.HostnamePattern, _ = c.value(p.Name, "hostname-pattern", func(s *section) string { return s.HostnamePattern })
 
 	encoded, place := required("cloudinit", func(s *section) string { return s.CloudInit })
 	template, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(encoded), ""), "="))
-	if m.add(place, Within("is not base64", err)); err == nil {
+	m.add(place, Within("is not base64", err))
+	if err == nil {
 		p.Bootstrap.UserData = Text(template)
 	}
 	p.Bootstrap.APIServerEndpoint, place = c.value(p.Name, "api-server-endpoint", func(s *section) string { return s.APIServerEndpoint })

@@ -1,6 +1,7 @@
 package pool_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -71,9 +72,10 @@ func TestMistypedAnnotations(t *testing.T) {
 }
 
 func TestSpecMistakesAreReportedTogether(t *testing.T) {
-	_, err := pool.FromObject(parse(t, head+`spec:
+	objects, schemaErr := pool.ParseObjects(head + `spec:
   minSize: 3
   maxSize: 2
+  regions: []
   markets: [Spot]
   maxHourlySpend: "5,00"
   image: fedora_41_64bit
@@ -81,13 +83,61 @@ func TestSpecMistakesAreReportedTogether(t *testing.T) {
   labels: {a: "$(reboot)", pool: other, node-role.kubernetes.io/master: ""}
   taints: [{key: t, effect: Never}]
   requirements: {minMemory: 64}
-  bootstrap: {kubeadm: {kubeletExtraArgs: {node-labels: a=b, v: "1 --x"}}, userData: x}`))
-	for _, field := range []string{
-		"maxSize:", "regions:", "markets:", "maxHourlySpend:", "image:", "tags:", `labels["a"]`, `labels["pool"]`, "control-plane", `taints["t"]`,
-		"minMemory: needs a unit", "bootstrap: give exactly one", `["node-labels"]`, `["v"]`,
-	} {
-		assert.ErrorContains(t, err, field)
+  bootstrap: {kubeadm: {kubeletExtraArgs: {node-labels: a=b, v: "1 --x"}}, userData: x}`)
+	require.Len(t, objects, 1)
+	_, err := pool.FromObject(&objects[0])
+	err = errors.Join(schemaErr, err)
+	mistakes := []string{
+		"maxSize must be at least minSize", "regions:", "markets[0]:", "maxHourlySpend:", "image:", "tags:", `labels["a"]`, `labels["pool"]`,
+		"control-plane", "taints[0].effect:", "minMemory: needs a unit", "bootstrap: give exactly one", `["node-labels"]`, `["v"]`,
 	}
+	for _, mistake := range mistakes {
+		assert.ErrorContains(t, err, mistake)
+	}
+	assert.Len(t, pool.Problems(err), len(mistakes), "each is named once")
+}
+
+func TestRulesBeyondTheCRD(t *testing.T) {
+	type spec = v1alpha1.PoolSpec
+	for _, tc := range []struct {
+		want        string
+		annotations map[string]string
+		edit        func(*spec)
+	}{
+		{want: "maxSize: must be at least minSize (6)", annotations: map[string]string{ours + "min-size": "6"}},
+		{want: "maxSize: must be at least minSize (3)", annotations: map[string]string{ours + "max-size": "2"}, edit: func(s *spec) { s.MinSize = 3 }},
+		{want: `taints["u"]: the effect must be`, annotations: map[string]string{capacity + "taints": "u:Never"}},
+		{want: `labels["pool"]: is set by the autoscaler`, annotations: map[string]string{capacity + "labels": "pool=other"}},
+		{want: "gpu.count: must be at least 1", annotations: map[string]string{capacity + "gpu-type": "amd.com/gpu"}},
+		{want: "gpu.resource: must be a resource name", edit: func(s *spec) { s.GPU = &v1alpha1.GPU{Count: 1, Resource: "gpu"} }},
+		{want: `tags: the key ""`, edit: func(s *spec) { s.Tags = map[string]string{"": "x"} }},
+		{want: `maxHourlySpend: "0.1234567890" must be`, edit: func(s *spec) { s.MaxHourlySpend = "0.1234567890" }},
+		{want: `taints["t"]: is given twice`, edit: func(s *spec) { s.Taints = append(s.Taints, s.Taints[0]) }},
+		{want: "requirements.maxCPU: must be at least minCPU", edit: func(s *spec) { s.Requirements = &v1alpha1.Requirements{MinCPU: 8, MaxCPU: 4} }},
+		{want: `bootstrap.apiServerEndpoint: "a b" must be host:port`, edit: func(s *spec) { s.Bootstrap.APIServerEndpoint = "a b" }},
+		{want: "plans: plans × regions × markets", edit: func(s *spec) {
+			s.Plans = make([]string, 32)
+			s.Regions = make([]string, 5)
+		}},
+	} {
+		t.Run(tc.want, func(t *testing.T) {
+			obj := parse(t, good)
+			obj.Annotations = tc.annotations
+			if tc.edit != nil {
+				tc.edit(&obj.Spec)
+			}
+			_, err := pool.FromObject(obj)
+			assert.ErrorContains(t, err, tc.want)
+			assert.Len(t, pool.Problems(err), 1)
+		})
+	}
+}
+
+func TestStoredObjectIsNotHeldToTheCRDAgain(t *testing.T) {
+	obj := parse(t, good)
+	obj.Spec.Plans = make([]string, 33)
+	_, err := pool.FromObject(obj)
+	assert.NoError(t, err)
 }
 
 func TestPoolFiles(t *testing.T) {

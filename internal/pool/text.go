@@ -36,30 +36,16 @@ func Text(data []byte) string {
 
 // Suggest returns a hint that names the candidate nearest to a mistyped word, or "" if none is near.
 func Suggest(word string, candidates []string) string {
-	best, limit := "", len(word)/2+1
+	best := ""
+	limit := len(word)/2 + 1
 	for _, candidate := range candidates {
 		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); d < limit {
-			best, limit = candidate, d
+			best = candidate
+			limit = d
 		}
 	}
 	if best == "" {
 		return ""
 	}
 	return fmt.Sprintf(" (did you mean %q?)", best)
-}
-
-// Problems flattens joined errors into one message each.
-func Problems(err error) []string {
-	if err == nil {
-		return nil
-	}
-	return strings.Split(err.Error(), "\n")
-}
-
-// Within names the place of each problem in a joined error.
-func Within(place string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %s", place, strings.Join(Problems(err), "\n"+place+": "))
 }

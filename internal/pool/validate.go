@@ -1,14 +1,15 @@
 package pool
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"cherry-autoscaler/api/v1alpha1"
 )
@@ -24,7 +25,6 @@ const (
 var (
 	pricePattern    = regexp.MustCompile(`^[0-9]{1,9}(\.[0-9]{1,9})?$`)
 	endpointPattern = regexp.MustCompile(`^(https://)?([A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?/?$`)
-	flagPattern     = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
 )
 
 // reservedLabels differ with the plan, the region or the server.
@@ -32,18 +32,7 @@ var reservedLabels = []string{
 	MarketLabel, corev1.LabelHostname, corev1.LabelOSStable, corev1.LabelArchStable,
 }
 
-// mistakes gathers what is wrong, so that all of it is reported at once.
-type mistakes []error
-
-func (m *mistakes) check(ok bool, key, message string) {
-	if !ok {
-		*m = append(*m, fmt.Errorf("%s: %s", key, message))
-	}
-}
-
-func (m *mistakes) add(key string, err error) {
-	*m = append(*m, Within(key, err))
-}
+var taintEffects = []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
 
 // CheckName checks a cluster's or pool's name, which ends up in tags, labels and host names.
 func CheckName(name string) error {
@@ -69,94 +58,125 @@ func CheckEndpoint(endpoint string) error {
 	return nil
 }
 
-// validate repeats the CRD's rules, because `validate -f` has no API server to apply them.
-func (p *Pool) validate() error {
-	var m mistakes
-	m.add("metadata.name", CheckName(p.Name))
-	m.check(p.MinSize >= 0, "minSize", "must not be negative")
-	m.check(p.MaxSize >= p.MinSize, "maxSize", fmt.Sprintf("must be at least minSize (%d)", p.MinSize))
-	m.check(p.MaxSize <= MaxSize, "maxSize", fmt.Sprintf("must be at most %d", MaxSize))
-	m.add("maxHourlySpend", CheckPrice(p.MaxHourlySpend))
-	m.check(p.OSPartitionSize >= 0, "osPartitionSize", "must not be negative")
-	m.check(!slices.ContainsFunc(p.SSHKeyIDs, func(id int) bool { return id <= 0 }), "sshKeyIDs", "must be positive")
-	for _, key := range sortedKeys(p.Tags) {
-		m.check(key != "" && !slices.Contains([]string{ClusterTag, PoolTag, OrderTag}, key), "tags", fmt.Sprintf("the key %q is not free to use", key))
+// validate holds the rules that the CRD does not. The CRD has seen only the declared spec,
+// so its rules are applied here to the values that annotations have changed, and to no others.
+func (p *Pool) validate(declared *v1alpha1.PoolSpec) field.ErrorList {
+	var errs field.ErrorList
+	resized := p.MinSize != declared.MinSize || p.MaxSize != declared.MaxSize
+	if resized && p.MaxSize < p.MinSize {
+		errs = append(errs, invalid(field.NewPath("maxSize"), fmt.Sprintf("must be at least minSize (%d)", p.MinSize)))
 	}
-	p.validateChoice(&m)
-	p.validateNode(&m)
-	p.validateBootstrap(&m)
-	return errors.Join(m...)
+	if _, ok := p.Tags[""]; ok {
+		errs = append(errs, invalid(field.NewPath("tags"), `the key "" is not free to use`))
+	}
+	if len(p.Plans)*len(p.Regions)*len(p.Markets) > maxOfferings {
+		detail := fmt.Sprintf("plans × regions × markets must be at most %d; use requirements for a broad choice", maxOfferings)
+		errs = append(errs, invalid(field.NewPath("plans"), detail))
+	}
+	if p.Reserved.CPU.Sign() < 0 || p.Reserved.Memory.Sign() < 0 || p.Reserved.EphemeralStorage.Sign() < 0 {
+		errs = append(errs, invalid(field.NewPath("reserved"), "must not be negative"))
+	}
+	return slices.Concat(
+		errs,
+		validateDigits(field.NewPath("maxHourlySpend"), p.MaxHourlySpend),
+		validateRequirements(p.Requirements),
+		p.validateLabels(),
+		p.validateTaints(declared.Taints),
+		p.validateGPU(declared.GPU),
+		p.validateBootstrap(),
+	)
 }
 
-func (p *Pool) validateChoice(m *mistakes) {
-	m.check((len(p.Plans) > 0) != (p.Requirements != nil), "plans", "give either plans or requirements")
-	m.check(len(p.Regions) > 0, "regions", "give at least one")
-	m.check(len(p.Plans)*len(p.Regions)*len(p.Markets) <= maxOfferings, "plans",
-		fmt.Sprintf("plans × regions × markets must be at most %d; use requirements for a broad choice", maxOfferings))
-	for _, market := range p.Markets {
-		m.check(market == v1alpha1.OnDemand || market == v1alpha1.Spot, "markets", fmt.Sprintf("%q must be on-demand or spot", market))
+// validateDigits refuses an amount with more digits than CheckPrice allows. The CRD refuses what is no amount at all.
+func validateDigits(path *field.Path, price v1alpha1.Price) field.ErrorList {
+	if err := CheckPrice(price); err != nil && Amount(price).Valid {
+		return field.ErrorList{invalid(path, err.Error())}
 	}
-	m.check(knownArchitecture(p.Architecture), "architecture", "must be amd64 or arm64")
-	if r := p.Requirements; r != nil {
-		m.check(r.MaxCPU == 0 || r.MaxCPU >= r.MinCPU, "requirements.maxCPU", "must be at least minCPU")
-		m.check(r.MinMemory == nil || r.MaxMemory == nil || r.MaxMemory.Cmp(*r.MinMemory) >= 0, "requirements.maxMemory", "must be at least minMemory")
-		m.check(r.MinMemory == nil || r.MinMemory.IsZero() || r.MinMemory.CmpInt64(1<<20) >= 0, "requirements.minMemory", "needs a unit, as in 32Gi")
-		m.check(knownArchitecture(r.Architecture), "requirements.architecture", "must be amd64 or arm64")
-		m.add("requirements.maxHourlyPrice", CheckPrice(r.MaxHourlyPrice))
-	}
+	return nil
 }
 
-func knownArchitecture(arch string) bool {
-	return arch == "" || arch == "amd64" || arch == "arm64"
+func validateRequirements(r *v1alpha1.Requirements) field.ErrorList {
+	if r == nil {
+		return nil
+	}
+	var errs field.ErrorList
+	path := field.NewPath("requirements")
+	if r.MaxCPU != 0 && r.MaxCPU < r.MinCPU {
+		errs = append(errs, invalid(path.Child("maxCPU"), "must be at least minCPU"))
+	}
+	if r.MinMemory != nil && r.MaxMemory != nil && r.MaxMemory.Cmp(*r.MinMemory) < 0 {
+		errs = append(errs, invalid(path.Child("maxMemory"), "must be at least minMemory"))
+	}
+	if r.MinMemory != nil && !r.MinMemory.IsZero() && r.MinMemory.CmpInt64(1<<20) < 0 {
+		errs = append(errs, invalid(path.Child("minMemory"), "needs a unit, as in 32Gi"))
+	}
+	return append(errs, validateDigits(path.Child("maxHourlyPrice"), r.MaxHourlyPrice)...)
 }
 
-func (p *Pool) validateNode(m *mistakes) {
-	pair := func(field, key, value string) {
-		problems := append(content.IsLabelKey(key), content.IsLabelValue(value)...)
-		m.check(len(problems) == 0, fmt.Sprintf("%s[%q]", field, key), strings.Join(problems, "; "))
-	}
+func (p *Pool) validateLabels() field.ErrorList {
+	var errs field.ErrorList
 	for _, key := range sortedKeys(p.Labels) {
-		pair("labels", key, p.Labels[key])
-		reserved := slices.Contains(reservedLabels, key) || (key == Label && p.Labels[key] != p.Name)
-		m.check(!reserved, fmt.Sprintf("labels[%q]", key), "is set by the autoscaler or the kubelet")
-		m.check(!IsControlPlaneLabel(key), fmt.Sprintf("labels[%q]", key), "marks a control-plane node, which is never scaled down")
-	}
-	taints := p.NodeTaints()
-	for i, t := range taints {
-		pair("taints", t.Key, t.Value)
-		effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
-		m.check(slices.Contains(effects, t.Effect), fmt.Sprintf("taints[%q]", t.Key), "the effect must be NoSchedule, PreferNoSchedule or NoExecute")
-		m.check(!HasTaint(taints[:i], t), fmt.Sprintf("taints[%q]", t.Key), "is given twice with one effect")
-	}
-	m.check(p.Reserved.CPU.Sign() >= 0 && p.Reserved.Memory.Sign() >= 0 && p.Reserved.EphemeralStorage.Sign() >= 0, "reserved", "must not be negative")
-	if p.GPU != nil {
-		m.check(p.GPU.Count > 0, "gpu.count", "must be at least 1")
-		m.check(strings.Contains(p.GPU.Resource, "/"), "gpu.resource", "must be a resource name such as "+defaultGPUResource)
-		pair("gpu", p.GPU.Resource, p.GPU.Model)
-	}
-}
-
-func (p *Pool) validateBootstrap(m *mistakes) {
-	b, sources := p.Bootstrap, 0
-	for _, given := range []bool{b.Kubeadm != nil, b.UserData != "", b.UserDataSecretRef != nil} {
-		if given {
-			sources++
+		path := entry(field.NewPath("labels"), key)
+		errs = append(errs, validateLabelSyntax(path, key, p.Labels[key])...)
+		if slices.Contains(reservedLabels, key) || (key == Label && p.Labels[key] != p.Name) {
+			errs = append(errs, field.Forbidden(path, "is set by the autoscaler or the kubelet"))
+		}
+		if IsControlPlaneLabel(key) {
+			errs = append(errs, field.Forbidden(path, "marks a control-plane node, which is never scaled down"))
 		}
 	}
-	m.check(sources == 1, "bootstrap", "give exactly one of kubeadm, userData and userDataSecretRef")
-	m.add("bootstrap.apiServerEndpoint", CheckEndpoint(b.APIServerEndpoint))
-	if b.Kubeadm == nil {
-		return
+	return errs
+}
+
+func (p *Pool) validateTaints(declared []v1alpha1.Taint) field.ErrorList {
+	var errs field.ErrorList
+	taints := p.NodeTaints()
+	for i, taint := range taints {
+		path := entry(field.NewPath("taints"), taint.Key)
+		errs = append(errs, validateLabelSyntax(path, taint.Key, taint.Value)...)
+		annotated := !slices.Contains(declared, p.Taints[i])
+		if annotated && !slices.Contains(taintEffects, taint.Effect) {
+			errs = append(errs, invalid(path, "the effect must be NoSchedule, PreferNoSchedule or NoExecute"))
+		}
+		if HasTaint(taints[:i], taint) {
+			errs = append(errs, invalid(path, "is given twice with one effect"))
+		}
 	}
-	image := strings.ToLower(p.Image)
-	m.check(strings.HasPrefix(image, "ubuntu") || strings.HasPrefix(image, "debian"), "image", "bootstrap.kubeadm needs an Ubuntu or Debian image")
-	for _, name := range sortedKeys(b.Kubeadm.KubeletExtraArgs) {
-		key := fmt.Sprintf("bootstrap.kubeadm.kubeletExtraArgs[%q]", name)
-		m.check(flagPattern.MatchString(name), key, "must be a flag's name without dashes in front")
-		m.check(!slices.Contains([]string{"node-labels", "register-with-taints", "kube-reserved", "max-pods"}, name), key,
-			"is set from the pool's labels, taints, reserved or maxPods, so that the autoscaler knows of it")
-		m.check(!strings.ContainsAny(b.Kubeadm.KubeletExtraArgs[name], " \t\r\n\"'\\"), key, "must hold no white space, quote or backslash")
+	return errs
+}
+
+func (p *Pool) validateGPU(declared *v1alpha1.GPU) field.ErrorList {
+	if p.GPU == nil {
+		return nil
 	}
+	var errs field.ErrorList
+	path := field.NewPath("gpu")
+	// The gpu-type annotation alone gives a pool a GPU with no count.
+	if declared == nil && p.GPU.Count < 1 {
+		errs = append(errs, invalid(path.Child("count"), "must be at least 1"))
+	}
+	if !strings.Contains(p.GPU.Resource, "/") {
+		errs = append(errs, invalid(path.Child("resource"), "must be a resource name such as "+defaultGPUResource))
+	}
+	return append(errs, validateLabelSyntax(entry(path, p.GPU.Resource), p.GPU.Resource, p.GPU.Model)...)
+}
+
+// validateLabelSyntax checks a key and a value by the rules for labels, which taints and resource names share.
+func validateLabelSyntax(path *field.Path, key, value string) field.ErrorList {
+	problems := slices.Concat(content.IsLabelKey(key), content.IsLabelValue(value))
+	if len(problems) == 0 {
+		return nil
+	}
+	return field.ErrorList{invalid(path, strings.Join(problems, "; "))}
+}
+
+func invalid(path *field.Path, detail string) *field.Error {
+	return field.Invalid(path, field.OmitValueType{}, detail)
+}
+
+// entry is the path of a map's entry. The key is quoted, since a bad one may be empty or hold spaces.
+func entry(path *field.Path, key string) *field.Path {
+	return path.Key(strconv.Quote(key))
 }
 
 // IsControlPlaneLabel reports a label that distributions put on control-plane nodes.

@@ -1,0 +1,485 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: cherrynodepools.autoscaling.cherryservers.com
+spec:
+  group: autoscaling.cherryservers.com
+  names:
+    categories:
+    - cherry
+    kind: CherryNodePool
+    listKind: CherryNodePoolList
+    plural: cherrynodepools
+    shortNames:
+    - cnp
+    singular: cherrynodepool
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.minSize
+      name: Min
+      type: integer
+    - jsonPath: .status.maxSize
+      name: Max
+      type: integer
+    - jsonPath: .status.ready
+      name: Nodes
+      type: integer
+    - jsonPath: .status.deploying
+      name: Deploying
+      type: integer
+    - jsonPath: .status.hourlySpend
+      name: Spend/h
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: CherryNodePool is a set of servers that grows and shrinks with
+          the pods that need it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to buy, and how much of it.
+            properties:
+              architecture:
+                description: 'The CPU architecture of the servers. Default: `arm64`
+                  for plans of type `arm-vds`, else `amd64`.'
+                enum:
+                - amd64
+                - arm64
+                type: string
+              bootstrap:
+                description: How a server joins the cluster.
+                properties:
+                  apiServerEndpoint:
+                    description: 'Where servers reach the API server, as `host:port`.
+                      Default: the address in `kube-public/cluster-info`.'
+                    maxLength: 270
+                    type: string
+                  kubeadm:
+                    description: Joins an Ubuntu or Debian server to a kubeadm cluster.
+                      `{}` is enough.
+                    properties:
+                      kubeletExtraArgs:
+                        additionalProperties:
+                          type: string
+                        description: 'Extra kubelet flags without their dashes, such
+                          as `cloud-provider: external`.'
+                        maxProperties: 50
+                        type: object
+                      postJoinCommands:
+                        description: Bash commands to run after the join.
+                        items:
+                          type: string
+                        maxItems: 100
+                        type: array
+                      preJoinCommands:
+                        description: Bash commands to run after the packages are installed
+                          and before the join.
+                        items:
+                          type: string
+                        maxItems: 100
+                        type: array
+                    type: object
+                  userData:
+                    description: A Go template for the user data, in plain text.
+                    maxLength: 262144
+                    minLength: 1
+                    type: string
+                  userDataSecretRef:
+                    description: A Secret in the autoscaler's namespace that holds
+                      such a template.
+                    properties:
+                      key:
+                        description: 'The key. Default: `userData`.'
+                        type: string
+                      name:
+                        description: The Secret's name.
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: give exactly one of kubeadm, userData and userDataSecretRef
+                  rule: '[has(self.kubeadm), has(self.userData), has(self.userDataSecretRef)].exists_one(x,
+                    x)'
+              gpu:
+                description: The GPUs of each server. The catalogue does not list
+                  them.
+                properties:
+                  count:
+                    description: GPUs in each server.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  model:
+                    description: 'The value of the node label `cherryservers.com/gpu`.
+                      Default: `true`.'
+                    type: string
+                  resource:
+                    description: 'The resource that the device plugin advertises.
+                      Default: `nvidia.com/gpu`.'
+                    type: string
+                required:
+                - count
+                type: object
+              hostnamePattern:
+                description: 'A Go template over `ClusterName`, `NodeGroup` and `RandString8`.
+                  Default: `k8s-{{.ClusterName}}-{{.NodeGroup}}-{{.RandString8}}`.'
+                maxLength: 253
+                type: string
+              image:
+                description: 'The image slug. Default: `ubuntu_24_04_64bit`.'
+                maxLength: 100
+                type: string
+              labels:
+                additionalProperties:
+                  type: string
+                description: Labels for each new node.
+                maxProperties: 100
+                type: object
+              markets:
+                description: 'Markets in order of preference: `spot`, `on-demand`
+                  or both. Default: `on-demand`.'
+                items:
+                  description: Market is a way to rent a server by the hour.
+                  enum:
+                  - on-demand
+                  - spot
+                  type: string
+                maxItems: 2
+                type: array
+              maxHourlySpend:
+                description: Caps the pool's hourly cost, orders included, such as
+                  `"5.00"`.
+                maxLength: 20
+                type: string
+                x-kubernetes-validations:
+                - message: must be a quoted amount with no currency, such as "5.00"
+                  rule: self.matches('^[0-9]+([.][0-9]+)?$')
+              maxSize:
+                description: The most servers to have, across all plans, regions and
+                  markets.
+                format: int32
+                maximum: 10000
+                minimum: 0
+                type: integer
+              minSize:
+                description: The fewest servers to keep. They are bought even when
+                  no pod waits.
+                format: int32
+                maximum: 10000
+                minimum: 0
+                type: integer
+              osPartitionSize:
+                description: The size of the OS partition in GB. Setting it can double
+                  the time to deploy.
+                minimum: 0
+                type: integer
+              paidHourHold:
+                description: 'Whether an unneeded server stays until the end of the
+                  hour already paid for. Default: `--paid-hour-hold`.'
+                type: boolean
+              paused:
+                description: Stops buying and scaling down. Servers on order are still
+                  followed to their end.
+                type: boolean
+              plans:
+                description: Plan slugs in order of preference.
+                items:
+                  maxLength: 100
+                  minLength: 1
+                  type: string
+                maxItems: 32
+                minItems: 1
+                type: array
+              regions:
+                description: Region slugs in order of preference.
+                items:
+                  maxLength: 100
+                  minLength: 1
+                  type: string
+                maxItems: 16
+                minItems: 1
+                type: array
+              requirements:
+                description: Selects plans from the live catalogue in place of `plans`.
+                  The cheapest for the waiting pods is bought.
+                properties:
+                  architecture:
+                    description: 'The CPU architecture. Default: `amd64`.'
+                    enum:
+                    - amd64
+                    - arm64
+                    type: string
+                  maxCPU:
+                    description: The most CPUs.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  maxHourlyPrice:
+                    description: The highest hourly price of one server.
+                    maxLength: 20
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a quoted amount with no currency, such as "5.00"
+                      rule: self.matches('^[0-9]+([.][0-9]+)?$')
+                  maxMemory:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: The most memory.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity such as 256Gi
+                      rule: type(self) == int || isQuantity(self)
+                  minCPU:
+                    description: The fewest CPUs.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  minMemory:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: The least memory. A plan sold as 32 GB meets both
+                      `32G` and `32Gi`.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity such as 32Gi
+                      rule: type(self) == int || isQuantity(self)
+                  types:
+                    description: 'Plan types, such as `baremetal` or `vps`. Default:
+                      all.'
+                    items:
+                      type: string
+                    maxItems: 16
+                    type: array
+                type: object
+              reserved:
+                description: What the kubelet keeps back from pods.
+                properties:
+                  cpu:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: 'Default: `100m`.'
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity such as 500m
+                      rule: type(self) == int || isQuantity(self)
+                  ephemeralStorage:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: 'Default: `1Gi`.'
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity such as 10Gi
+                      rule: type(self) == int || isQuantity(self)
+                  memory:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: 'Default: `256Mi`.'
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a quantity such as 1Gi
+                      rule: type(self) == int || isQuantity(self)
+                type: object
+              sshKeyIDs:
+                description: Ids of SSH keys to install.
+                items:
+                  minimum: 1
+                  type: integer
+                maxItems: 100
+                type: array
+              tags:
+                additionalProperties:
+                  type: string
+                description: Extra tags for each server.
+                maxProperties: 20
+                type: object
+                x-kubernetes-validations:
+                - message: the tags k8s-cluster, k8s-nodepool and k8s-order are set
+                    by the autoscaler
+                  rule: '!(''k8s-cluster'' in self) && !(''k8s-nodepool'' in self)
+                    && !(''k8s-order'' in self)'
+              taints:
+                description: Taints for each new node.
+                items:
+                  description: Taint is a node taint.
+                  properties:
+                    effect:
+                      description: '`NoSchedule`, `PreferNoSchedule` or `NoExecute`.'
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: The taint's key.
+                      type: string
+                    value:
+                      description: The taint's value.
+                      type: string
+                  required:
+                  - effect
+                  - key
+                  type: object
+                maxItems: 50
+                type: array
+            required:
+            - bootstrap
+            - maxSize
+            - regions
+            type: object
+            x-kubernetes-validations:
+            - message: maxSize must be at least minSize
+              rule: '!has(self.minSize) || self.minSize <= self.maxSize'
+            - message: give either plans or requirements
+              rule: has(self.plans) != has(self.requirements)
+          status:
+            description: What the pool has now.
+            properties:
+              accepted:
+                description: The last good settings without their bootstrap, as JSON.
+                  They outlast a restart during a bad edit.
+                type: string
+              conditions:
+                description: '`Ready` says whether the pool can do its job, and if
+                  not, why.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              deploying:
+                description: 'Servers on their way: ordered, installing or joining.'
+                type: integer
+              hourlySpend:
+                description: The hourly cost with its currency, orders included.
+                type: string
+              lastFailure:
+                description: Why the last server failed to join, until another one
+                  joins.
+                type: string
+              maxSize:
+                description: The maximum in force, after annotations.
+                type: integer
+              minSize:
+                description: The minimum in force, after annotations.
+                type: integer
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              ready:
+                description: Servers whose node is Ready.
+                type: integer
+              servers:
+                description: Servers and open orders.
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: a pool's name becomes a label value, so it has at most 63 characters
+          rule: self.metadata.name.size() <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
