@@ -3,140 +3,136 @@ package controller
 
 import (
 	"context"
-	"errors"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"cherry-autoscaler/internal/bootstrap"
 )
 
 const (
-	// period is how far a status or a mirrored server may lag. A round that finds no change writes nothing.
-	period = 2 * time.Second
-	// minGap lets the informer catch up with a round's writes, and slows a fight with another writer.
-	minGap = 250 * time.Millisecond
-	// retryPause follows a round with failed writes.
-	retryPause   = 5 * time.Second
-	maxWrites    = 16
-	writeTimeout = 30 * time.Second
+	// resyncPeriod is how far a status or a mirrored server may lag behind the fleet.
+	resyncPeriod = 2 * time.Second
+	// eventDelay merges a burst of edits to one object, and slows a fight with another writer.
+	eventDelay = 250 * time.Millisecond
+	// The delay after an object's failed write doubles from firstRetry up to lastRetry.
+	firstRetry = 5 * time.Second
+	lastRetry  = 30 * time.Second
+	// workers bounds the concurrent writes of one controller.
+	workers = 16
+	// callTimeout frees a worker from a request that hangs.
+	callTimeout = 30 * time.Second
 )
 
-// plainLists has the informer list and then watch, which every client supports.
-type plainLists struct{}
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-func (plainLists) IsWatchListSemanticsUnSupported() bool { return true }
-
-type object interface {
-	comparable
-	client.Object
+// reconciler keeps the objects of one cluster-scoped kind in step with the fleet.
+type reconciler interface {
+	// reconcile brings one object up to date. It runs concurrently, but never for the same name.
+	reconcile(ctx context.Context, name string) error
+	// outdated names the objects that need a reconcile although no watch event says so.
+	// One goroutine calls it, every resyncPeriod.
+	outdated() []string
 }
 
-// watched is an informer with a signal for any change.
-type watched[T object] struct {
-	store   cache.Store
-	changed chan struct{}
-}
-
-// startWatch returns once the informer has synced. It is quiet, since a pool's spec may hold user data.
-func startWatch[T object](ctx context.Context, c client.WithWatch, kind T, newList func() client.ObjectList) (*watched[T], error) {
-	source := &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-			list := newList()
-			return list, c.List(bootstrap.Quiet(ctx), list, &client.ListOptions{Raw: &opts, Limit: opts.Limit, Continue: opts.Continue})
+// run drives a reconciler with a controller-runtime controller until ctx ends.
+func run(ctx context.Context, name string, informer ctrlcache.Informer, r reconciler) error {
+	c, err := controller.NewUnmanaged(name, controller.Options{
+		Reconciler: reconcile.Func(func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+			return reconcile.Result{}, reconcileOnce(ctx, r, req.Name)
+		}),
+		Logger:                  klog.FromContext(ctx),
+		MaxConcurrentReconciles: workers,
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](firstRetry, lastRetry),
+		// A queue with no name keeps no metrics, which nothing here would serve.
+		NewQueue: func(_ string, limiter workqueue.TypedRateLimiter[reconcile.Request]) queue {
+			return workqueue.NewTypedRateLimitingQueue(limiter)
 		},
-		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
-			return c.Watch(bootstrap.Quiet(ctx), newList(), &client.ListOptions{Raw: &opts})
-		},
-	}
-	informer := cache.NewSharedIndexInformer(cache.ToListWatcherWithWatchListSemantics(source, plainLists{}), kind, 0, nil)
-	w := &watched[T]{informer.GetStore(), make(chan struct{}, 1)}
-	notify := func() {
-		select {
-		case w.changed <- struct{}{}:
-		default:
-		}
-	}
-	_, err := cache.NewTypedSharedIndexInformer[T](informer).AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[T]{
-		AddFunc: func(T) { notify() }, UpdateFunc: func(_, _ T) { notify() }, DeleteFunc: func(cache.DeletedObject[T]) { notify() },
+		// Names must otherwise be unique in a process, and simulations run several autoscalers in one.
+		SkipNameValidation: new(true),
+		RecoverPanic:       new(false),
 	})
-	if err = errors.Join(err, informer.SetTransform(ctrlcache.TransformStripManagedFields())); err != nil {
-		return nil, err
+	if err != nil {
+		return err
 	}
-	go informer.RunWithContext(ctx)
-	if !cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
-		return nil, ctx.Err()
+	if err := c.Watch(objectEvents(informer)); err != nil {
+		return err
 	}
-	return w, nil
-}
-
-func (w *watched[T]) objects() map[string]T {
-	items := w.store.List()
-	objects := make(map[string]T, len(items))
-	for _, item := range items {
-		if obj, ok := item.(T); ok {
-			objects[obj.GetName()] = obj
-		}
+	if err := c.Watch(resyncs(r)); err != nil {
+		return err
 	}
-	return objects
+	return ignoreShutdown(ctx, c.Start(ctx))
 }
 
-// repeat runs a round at each change and each period, until ctx ends.
-func (w *watched[T]) repeat(ctx context.Context, what string, round func(ctx context.Context, changed bool) error) {
-	for changed := true; ; {
-		wake, wait := w.changed, period
-		if err := round(ctx, changed); err != nil && ctx.Err() == nil {
-			klog.ErrorS(err, "Some writes failed, and will be retried", "of", what)
-			wake, wait = nil, retryPause
-		}
-		time.Sleep(minGap)
-		select {
-		case <-wake:
-			changed = true
-		case <-time.After(wait - minGap):
-			changed = wake == nil
-		case <-ctx.Done():
-			return
-		}
+func reconcileOnce(ctx context.Context, r reconciler, name string) error {
+	select {
+	case <-ctx.Done():
+		return nil // The queue hands out its remaining items during a shutdown.
+	default:
 	}
+	// At high verbosity client-go logs bodies, and a pool's spec may hold user data.
+	return ignoreShutdown(ctx, r.reconcile(bootstrap.Quiet(ctx), name))
 }
 
-// writes runs API calls concurrently and gathers their errors.
-type writes struct {
-	group errgroup.Group
-	mu    sync.Mutex
-	errs  []error
+// objectEvents queues each object that the informer sees change.
+func objectEvents(informer ctrlcache.Informer) source.Source {
+	return &source.Informer{Informer: informer, Handler: handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) {
+			q.Add(requestFor(e.Object.GetName()))
+		},
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
+			q.AddAfter(requestFor(e.ObjectNew.GetName()), eventDelay)
+		},
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) {
+			q.AddAfter(requestFor(e.Object.GetName()), eventDelay)
+		},
+	}}
 }
 
-func newWrites() *writes {
-	w := &writes{}
-	w.group.SetLimit(maxWrites)
-	return w
-}
-
-func (w *writes) do(ctx context.Context, call func(context.Context) error) {
-	w.group.Go(func() error {
-		ctx, cancel := context.WithTimeout(bootstrap.Quiet(ctx), writeTimeout)
-		defer cancel()
-		if err := call(ctx); err != nil {
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.errs = append(w.errs, err)
-		}
+// resyncs queues the objects that have fallen behind the fleet, which sends no events of its own.
+func resyncs(r reconciler) source.Source {
+	return source.Func(func(ctx context.Context, q queue) error {
+		go wait.UntilWithContext(ctx, func(context.Context) {
+			for _, name := range r.outdated() {
+				// An object whose write has failed is due for a retry already, and keeps its back-off.
+				if req := requestFor(name); q.NumRequeues(req) == 0 {
+					q.Add(req)
+				}
+			}
+		}, resyncPeriod)
 		return nil
 	})
 }
 
-func (w *writes) wait() error {
-	const shown = 5
-	_ = w.group.Wait() // Errors are gathered, not returned.
-	return errors.Join(w.errs[:min(len(w.errs), shown)]...)
+func requestFor(name string) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKey{Name: name}}
+}
+
+// ignoreShutdown drops an error once ctx has ended, since the shutdown is its likely cause.
+func ignoreShutdown(ctx context.Context, err error) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	default:
+		return err
+	}
+}
+
+// ignoreRace drops the error of a write that was based on an out-of-date copy.
+// The watch event of the newer copy brings another reconcile.
+func ignoreRace(err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
 }

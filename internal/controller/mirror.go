@@ -5,10 +5,12 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cherry-autoscaler/api/v1alpha1"
@@ -30,73 +32,128 @@ type Mirror struct {
 
 // Run keeps the objects current until ctx ends.
 func (m Mirror) Run(ctx context.Context) error {
-	w, err := startWatch(ctx, m.Client, &v1alpha1.CherryServer{}, func() client.ObjectList { return &v1alpha1.CherryServerList{} })
+	informer, err := startInformer(ctx, m.Client, &v1alpha1.CherryServer{}, func() client.ObjectList { return &v1alpha1.CherryServerList{} })
 	if err != nil {
 		return err
 	}
-	var last *fleet.View
-	w.repeat(ctx, "CherryServers", func(ctx context.Context, changed bool) error {
-		view := m.Fleet.View()
-		if view.ListedAt.IsZero() || (view == last && !changed) {
-			return nil
-		}
-		last = view
-		return m.sync(ctx, view, w.objects())
-	})
-	return nil
+	return run(ctx, "cherryserver", informer, &mirrorReconciler{Mirror: m, informer: informer})
 }
 
-func (m Mirror) sync(ctx context.Context, view *fleet.View, existing map[string]*v1alpha1.CherryServer) error {
-	w, now := newWrites(), time.Now()
-	write := func(call func(context.Context) error) {
-		w.do(ctx, func(ctx context.Context) error { return ignoreRace(call(ctx)) })
-	}
-	named := make(map[string]bool, len(view.Servers))
+type mirrorReconciler struct {
+	Mirror
+	informer cache.SharedIndexInformer
+	// latest is nil until the fleet's first listing. No object is touched before it.
+	latest atomic.Pointer[snapshot]
+}
+
+// snapshot is a view of the fleet, with its servers by the names of their objects.
+type snapshot struct {
+	view    *fleet.View
+	servers map[string]*fleet.Server
+}
+
+func newSnapshot(view *fleet.View) *snapshot {
+	servers := make(map[string]*fleet.Server, len(view.Servers))
 	for _, s := range view.Servers {
-		name := objectName(s, named)
-		named[name] = true
-		status, owner := s.Status(view.Currency, now), ownerOf(view.Pool(s.Pool))
-		old := existing[name]
-		if old != nil && sameStatus(old.Status, status) && old.Labels[clusterLabel] == m.Cluster && sameOwner(old.OwnerReferences, owner) {
-			continue
-		}
-		next := &v1alpha1.CherryServer{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		if old != nil {
-			next = old.DeepCopy()
-		}
-		next.Status, next.OwnerReferences = status, owner
-		metav1.SetMetaDataLabel(&next.ObjectMeta, clusterLabel, m.Cluster)
-		if len(validation.IsValidLabelValue(s.Pool)) == 0 {
-			next.Labels[poolLabel] = s.Pool
-		}
-		if old == nil {
-			write(func(ctx context.Context) error { return m.Client.Create(ctx, next) })
-		} else {
-			write(func(ctx context.Context) error { return m.Client.Update(ctx, next) })
-		}
+		servers[objectName(s, servers)] = s
 	}
-	for name, obj := range existing {
-		if cluster := obj.Labels[clusterLabel]; !named[name] && (cluster == m.Cluster || cluster == "") {
-			write(func(ctx context.Context) error { return m.Client.Delete(ctx, obj.DeepCopy()) })
-		}
-	}
-	return w.wait()
+	return &snapshot{view: view, servers: servers}
 }
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+// outdated names only the objects that differ from a new view, so that a large, quiet fleet queues nothing.
+func (m *mirrorReconciler) outdated() []string {
+	view := m.Fleet.View()
+	last := m.latest.Load()
+	if view.ListedAt.IsZero() || (last != nil && last.view == view) {
+		return nil
+	}
+	latest := newSnapshot(view)
+	m.latest.Store(latest)
 
-// objectName stays the same from the order to the server. Tags are anyone's to edit, so they are cleaned up.
-func objectName(s *fleet.Server, taken map[string]bool) string {
-	for _, id := range []string{s.Order, strconv.Itoa(s.ID)} {
-		name := s.Pool + "-" + id
-		if strings.ContainsFunc(name, func(r rune) bool { return r != '-' && (r < 'a' || r > 'z') && (r < '0' || r > '9') }) {
-			name = notInName.ReplaceAllString(strings.ToLower(name), "-")
+	var names []string
+	for name, s := range latest.servers {
+		if !m.shows(m.object(name), s, view) {
+			names = append(names, name)
 		}
-		if name = strings.Trim(name[max(0, len(name)-validation.DNS1123SubdomainMaxLength):], "-"); id != "" && name != "" && !taken[name] {
+	}
+	for _, name := range m.informer.GetStore().ListKeys() {
+		if latest.servers[name] == nil && m.owns(m.object(name)) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (m *mirrorReconciler) reconcile(ctx context.Context, name string) error {
+	latest := m.latest.Load()
+	if latest == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	obj := m.object(name)
+	server := latest.servers[name]
+	switch {
+	case server == nil && m.owns(obj):
+		return ignoreRace(m.Client.Delete(ctx, obj.DeepCopy()))
+	case server == nil || m.shows(obj, server, latest.view):
+		return nil
+	case obj == nil:
+		blank := &v1alpha1.CherryServer{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		return ignoreRace(m.Client.Create(ctx, m.updated(blank, server, latest.view)))
+	}
+	return ignoreRace(m.Client.Update(ctx, m.updated(obj, server, latest.view)))
+}
+
+func (m *mirrorReconciler) object(name string) *v1alpha1.CherryServer {
+	return cached[*v1alpha1.CherryServer](m.informer, name)
+}
+
+// owns reports whether an object exists and is not another autoscaler's.
+func (m Mirror) owns(obj *v1alpha1.CherryServer) bool {
+	return obj != nil && (obj.Labels[clusterLabel] == m.Cluster || obj.Labels[clusterLabel] == "")
+}
+
+// shows reports whether an object exists and describes a server as it is now.
+func (m Mirror) shows(obj *v1alpha1.CherryServer, s *fleet.Server, view *fleet.View) bool {
+	return obj != nil && obj.Labels[clusterLabel] == m.Cluster &&
+		sameStatus(obj.Status, s.Status(view.Currency, time.Now())) &&
+		sameOwner(obj.OwnerReferences, ownerOf(view.Pool(s.Pool)))
+}
+
+// updated returns a copy of an object that describes a server.
+func (m Mirror) updated(obj *v1alpha1.CherryServer, s *fleet.Server, view *fleet.View) *v1alpha1.CherryServer {
+	next := obj.DeepCopy()
+	next.Status = s.Status(view.Currency, time.Now())
+	next.OwnerReferences = ownerOf(view.Pool(s.Pool))
+	metav1.SetMetaDataLabel(&next.ObjectMeta, clusterLabel, m.Cluster)
+	if len(validation.IsValidLabelValue(s.Pool)) == 0 {
+		next.Labels[poolLabel] = s.Pool
+	}
+	return next
+}
+
+// objectName prefers the order's id to the server's, so that the name stays the same when an order becomes a server.
+func objectName(s *fleet.Server, taken map[string]*fleet.Server) string {
+	for _, id := range []string{s.Order, strconv.Itoa(s.ID)} {
+		name := sanitizeName(s.Pool + "-" + id)
+		if id != "" && name != "" && taken[name] == nil {
 			return name
 		}
 	}
 	return "server-" + strconv.Itoa(s.ID)
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// sanitizeName makes a valid object name. Its parts come from a server's tags, which anyone may have edited.
+func sanitizeName(name string) string {
+	// Nearly all names are valid already, and the scan is much cheaper than the regular expression.
+	if strings.ContainsFunc(name, func(r rune) bool { return r != '-' && (r < 'a' || r > 'z') && (r < '0' || r > '9') }) {
+		name = notInName.ReplaceAllString(strings.ToLower(name), "-")
+	}
+	excess := max(0, len(name)-validation.DNS1123SubdomainMaxLength)
+	return strings.Trim(name[excess:], "-")
 }
 
 func ownerOf(p *fleet.Pool) []metav1.OwnerReference {
@@ -115,6 +172,8 @@ func sameStatus(a, b v1alpha1.ServerStatus) bool {
 	if !a.PaidUntil.Equal(b.PaidUntil) || !a.Created.Equal(b.Created) {
 		return false
 	}
-	a.PaidUntil, a.Created = b.PaidUntil, b.Created
+	// The times are pointers, which == would compare by address.
+	a.PaidUntil = b.PaidUntil
+	a.Created = b.Created
 	return a == b
 }

@@ -3,11 +3,9 @@ package controller
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,48 +28,59 @@ const (
 const maxMessage = 2000
 
 // report makes at most one write to a pool object: its finalizer, or else its status.
-func (c *Pools) report(ctx context.Context, w *writes, obj *v1alpha1.CherryNodePool, view *fleet.View) {
-	r, state := c.resolved[obj.UID], view.Pool(obj.Name)
+func (c *Pools) report(ctx context.Context, obj *v1alpha1.CherryNodePool, r *Resolution) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	view := c.Fleet.View()
+	state := view.Pool(obj.Name)
 	if state == nil || c.clash(obj.Name) != nil {
 		state = &fleet.Pool{Pool: r.Pool}
 	}
-	held, deleting := slices.Contains(obj.Finalizers, finalizer), obj.DeletionTimestamp != nil
-	empty := state.Deleting && len(state.Servers) == 0 && view.Stale == ""
-	if (!held && !deleting) || (held && empty) {
-		next := obj.DeepCopy()
-		if !controllerutil.AddFinalizer(next, finalizer) {
-			controllerutil.RemoveFinalizer(next, finalizer)
-		}
-		w.do(ctx, func(ctx context.Context) error {
-			return ignoreRace(c.Client.Patch(ctx, next, client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{})))
-		})
-		return
+	held := controllerutil.ContainsFinalizer(obj, finalizer)
+	emptied := state.Deleting && len(state.Servers) == 0 && view.Stale == ""
+	switch {
+	case !held && obj.DeletionTimestamp == nil:
+		return c.patchFinalizer(ctx, obj, controllerutil.AddFinalizer)
+	case held && emptied:
+		return c.patchFinalizer(ctx, obj, controllerutil.RemoveFinalizer)
 	}
+	return c.updateStatus(ctx, obj, r, state, view)
+}
 
-	status := v1alpha1.PoolStatus{
-		ObservedGeneration: obj.Generation, MinSize: int(state.MinSize), MaxSize: int(state.MaxSize),
-		Servers: len(state.Servers), Ready: state.Ready, Deploying: state.Arriving, HourlySpend: state.Spend.Format(view.Currency),
-		LastFailure: state.LastFailure, Accepted: r.accepted, Conditions: slices.Clone(obj.Status.Conditions),
-	}
-	if view.ListedAt.IsZero() {
-		// Nothing is known of the servers yet, which is not the same as there being none.
-		old := obj.Status
-		status.Servers, status.Ready, status.Deploying, status.HourlySpend, status.LastFailure = old.Servers, old.Ready, old.Deploying, old.HourlySpend, old.LastFailure
+func (c *Pools) patchFinalizer(ctx context.Context, obj *v1alpha1.CherryNodePool, edit func(client.Object, string) bool) error {
+	next := obj.DeepCopy()
+	edit(next, finalizer)
+	return ignoreRace(c.Client.Patch(ctx, next, client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{})))
+}
+
+func (c *Pools) updateStatus(ctx context.Context, obj *v1alpha1.CherryNodePool, r *Resolution, state *fleet.Pool, view *fleet.View) error {
+	status := *obj.Status.DeepCopy()
+	status.ObservedGeneration = obj.Generation
+	status.MinSize = int(state.MinSize)
+	status.MaxSize = int(state.MaxSize)
+	status.Accepted = r.accepted
+	// Before the first listing nothing is known of the servers, so the figures of the last run stay.
+	if !view.ListedAt.IsZero() {
+		status.Servers = len(state.Servers)
+		status.Ready = state.Ready
+		status.Deploying = state.Arriving
+		status.HourlySpend = state.Spend.Format(view.Currency)
+		status.LastFailure = state.LastFailure
 	}
 	ready := readyCondition(obj, r, state)
-	turned := meta.SetStatusCondition(&status.Conditions, ready)
+	readyChanged := meta.SetStatusCondition(&status.Conditions, ready)
 	if equality.Semantic.DeepEqual(status, obj.Status) {
-		return
+		return nil
 	}
 	next := obj.DeepCopy()
 	next.Status = status
-	w.do(ctx, func(ctx context.Context) error {
-		err := c.Client.Status().Update(ctx, next)
-		if err == nil && turned && (ready.Reason == string(fleet.InvalidSpec) || ready.Reason == ReasonUnknownAnnotation) {
-			c.Recorder.Event(r.Pool.Object, corev1.EventTypeWarning, ready.Reason, ready.Message)
-		}
+	if err := c.Client.Status().Update(ctx, next); err != nil {
 		return ignoreRace(err)
-	})
+	}
+	if readyChanged && (ready.Reason == string(fleet.InvalidSpec) || ready.Reason == ReasonUnknownAnnotation) {
+		c.Recorder.Event(r.Pool.Object, corev1.EventTypeWarning, ready.Reason, ready.Message)
+	}
+	return nil
 }
 
 func readyCondition(obj *v1alpha1.CherryNodePool, r *Resolution, state *fleet.Pool) metav1.Condition {
@@ -85,7 +94,8 @@ func readyCondition(obj *v1alpha1.CherryNodePool, r *Resolution, state *fleet.Po
 			Message: fmt.Sprintf("%.*s", maxMessage, message),
 		}
 	}
-	obstacle, mistyped := state.Obstacle, pool.Mistyped(obj.Annotations)
+	obstacle := state.Obstacle
+	mistyped := pool.Mistyped(obj.Annotations)
 	switch {
 	case state.Deleting:
 		return condition(false, string(obstacle.Reason), obstacle.Message)
@@ -105,12 +115,4 @@ func readyCondition(obj *v1alpha1.CherryNodePool, r *Resolution, state *fleet.Po
 		return condition(true, ReasonReady, r.warning)
 	}
 	return condition(true, ReasonReady, "the pool can buy")
-}
-
-// ignoreRace drops the errors of a write made on an out-of-date copy. The newer one brings another round.
-func ignoreRace(err error) error {
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
-		return nil
-	}
-	return err
 }

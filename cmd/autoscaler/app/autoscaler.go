@@ -111,10 +111,7 @@ func (a *Autoscaler) Start(ctx context.Context, tasks *errgroup.Group) error {
 	}
 	tasks.Go(a.Fleet.Wait)
 	if pools != nil {
-		tasks.Go(func() error {
-			pools.Run(ctx)
-			return nil
-		})
+		tasks.Go(func() error { return pools.Run(ctx) })
 	}
 	if a.cluster.Mirror {
 		tasks.Go(func() error {
