@@ -20,7 +20,8 @@ var placeholder = ClusterInfo{
 func Preview(cluster string, p *pool.Pool, o offering.Offering, info ClusterInfo) (string, error) {
 	hostname, _ := Hostname(cluster, p, "xxxxxxxx") // CheckHostname reports a bad pattern.
 	fields := nodeFields(cluster, p, o, hostname)
-	fields.BootstrapTokenID, fields.BootstrapTokenSecret = "xxxxxx", "xxxxxxxxxxxxxxxx"
+	fields.BootstrapTokenID = "xxxxxx"
+	fields.BootstrapTokenSecret = "xxxxxxxxxxxxxxxx"
 	fields.APIServerEndpoint = cmp.Or(p.Bootstrap.APIServerEndpoint, info.Endpoint, placeholder.Endpoint)
 	fields.CACertHash = cmp.Or(info.CACertHash, placeholder.CACertHash)
 	fields.KubernetesVersion = cmp.Or(info.Version, placeholder.Version)

@@ -123,7 +123,8 @@ type reply struct {
 // retry sends a request that is safe to repeat.
 func (c *Client) retry(ctx context.Context, req request) (reply, error) {
 	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.Multiplier = time.Second, 2
+	pauses.InitialInterval = time.Second
+	pauses.Multiplier = 2
 	return backoff.Retry(ctx, func() (reply, error) {
 		r, err := c.send(ctx, req)
 		if err != nil && !isTransient(err) {
@@ -146,9 +147,10 @@ func (c *Client) send(ctx context.Context, req request) (reply, error) {
 		}
 	}
 
-	key, start := c.key(), time.Now()
+	key := c.key()
+	start := time.Now()
 	status, r, err := c.exchange(ctx, req, key)
-	observe(req, status, time.Since(start))
+	observe(ctx, req, status, time.Since(start))
 	if status == http.StatusTooManyRequests {
 		c.pacer.slowDown(retryAfter(r.header))
 	}
@@ -194,7 +196,7 @@ func (c *Client) exchange(ctx context.Context, req request, key string) (int, re
 	return in.StatusCode, reply{in.Header, body.Bytes()}, err
 }
 
-func observe(req request, status int, took time.Duration) {
+func observe(ctx context.Context, req request, status int, took time.Duration) {
 	code := "error"
 	if status != 0 {
 		code = strconv.Itoa(status)
@@ -204,5 +206,5 @@ func observe(req request, status int, took time.Duration) {
 	if status == http.StatusTooManyRequests {
 		metrics.APIThrottled.WithLabelValues().Inc()
 	}
-	klog.V(4).InfoS("Cherry API request", "method", req.method, "path", req.path(), "status", code, "took", took)
+	klog.FromContext(ctx).V(4).Info("Cherry API request", "method", req.method, "path", req.path(), "status", code, "took", took)
 }

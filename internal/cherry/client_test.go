@@ -41,7 +41,9 @@ type script struct {
 func (s *script) RoundTrip(req *http.Request) (*http.Response, error) {
 	require.NotEmpty(s.t, s.steps, "an extra request: %s %s", req.Method, req.URL)
 	next := s.steps[0]
-	s.steps, s.sent, s.times = s.steps[1:], append(s.sent, req), append(s.times, time.Now())
+	s.steps = s.steps[1:]
+	s.sent = append(s.sent, req)
+	s.times = append(s.times, time.Now())
 	assert.Equal(s.t, next.request, req.Method+" "+strings.TrimPrefix(req.URL.String(), "https://api.test/v1/"))
 	switch {
 	case next.err != nil:

@@ -16,8 +16,8 @@ const DefaultRate = 3.8
 const (
 	// maxPause caps Retry-After, so that one odd header cannot stop the client for long.
 	maxPause = time.Minute
-	// slowSpell is how long a 429 halves the rate. Others behind our address share the allowance.
-	slowSpell = 30 * time.Second
+	// slowPeriod is how long a 429 halves the rate. Others behind our address share the allowance.
+	slowPeriod = 30 * time.Second
 )
 
 // pacer spaces requests evenly, first come first served.
@@ -71,7 +71,8 @@ func (p *pacer) slowDown(pause time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if until := time.Now().Add(min(max(pause, time.Second), maxPause)); until.After(p.pausedUntil) {
-		p.pausedUntil, p.slowUntil = until, until.Add(slowSpell)
+		p.pausedUntil = until
+		p.slowUntil = until.Add(slowPeriod)
 	}
 }
 

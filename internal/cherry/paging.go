@@ -57,7 +57,8 @@ func (l *listing[T]) pass(ctx context.Context, c *Client, req request) error {
 		if err != nil {
 			return fmt.Errorf("GET /%s: %w", req.path(), err)
 		}
-		if l.total, err = strconv.Atoi(reply.header.Get("X-Total-Count")); err != nil {
+		l.total, err = strconv.Atoi(reply.header.Get("X-Total-Count"))
+		if err != nil {
 			l.total = -1
 		}
 		added := l.add(page)

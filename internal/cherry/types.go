@@ -81,7 +81,8 @@ type Credit struct {
 }
 
 func stageOf(state, status string) Stage {
-	state, status = strings.ToLower(state), strings.ToLower(status)
+	state = strings.ToLower(state)
+	status = strings.ToLower(status)
 	switch {
 	case state == "terminating" || state == "terminated" || status == "terminating" || status == "terminated":
 		return Terminating

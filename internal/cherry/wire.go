@@ -186,9 +186,11 @@ func (w wirePlan) plan() Plan {
 	for _, entry := range w.Pricing {
 		switch strings.ToLower(entry.Unit) {
 		case "hourly":
-			p.Hourly, p.Currency = price(entry.Price), entry.Currency
+			p.Hourly = price(entry.Price)
+			p.Currency = entry.Currency
 		case "spot hourly":
-			p.SpotHourly, p.Currency = price(entry.Price), cmp.Or(p.Currency, entry.Currency)
+			p.SpotHourly = price(entry.Price)
+			p.Currency = cmp.Or(p.Currency, entry.Currency)
 		}
 	}
 	for _, r := range w.Regions {
@@ -224,7 +226,8 @@ type wireTeam struct {
 }
 
 func (w wireTeam) credit() Credit {
-	account, promo := w.Credit.Account, w.Credit.Promo
+	account := w.Credit.Account
+	promo := w.Credit.Promo
 	return Credit{
 		Currency: cmp.Or(account.Currency, promo.Currency),
 		Remaining: decimal.NullDecimal{

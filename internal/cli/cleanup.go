@@ -38,7 +38,8 @@ With servers named by id or host name, only those are deleted.`,
   autoscaler cleanup --cluster-name=prod 899712 --yes`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if c.named = args; cmd.Flags().Changed("pool") && c.pool == "" {
+			c.named = args
+			if cmd.Flags().Changed("pool") && c.pool == "" {
 				return Usage(errors.New("--pool: is empty, which would select every pool"))
 			}
 			return c.run(cmd.Context())
@@ -71,7 +72,7 @@ func (c *cleanup) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if c.orphans && (len(view.Pools) == 0 || (c.usesClusterPools() && c.recorded.Cluster == "")) {
+	if c.orphans && !c.knowsAllPools(view) {
 		return Usage(errors.New("--orphans must know all pools, or their servers would count too: pass -f, or --cloud-config with --nodes"))
 	}
 	r, err := c.choose(view)
@@ -88,7 +89,17 @@ func (c *cleanup) run(ctx context.Context) error {
 	} else if c.format != "json" {
 		r.print(c.out)
 	}
+	return c.deleteSelected(ctx, manager, r)
+}
 
+// knowsAllPools reports whether a server of no known pool is surely an orphan.
+// Pool objects count only if the autoscaler's record shows that the kubeconfig leads to this cluster.
+func (c *cleanup) knowsAllPools(view *fleet.View) bool {
+	return len(view.Pools) > 0 && (!c.usesClusterPools() || c.recorded.Cluster != "")
+}
+
+// deleteSelected deletes the report's selected servers, and prints the outcome.
+func (c *cleanup) deleteSelected(ctx context.Context, manager *fleet.Manager, r *cleanupReport) error {
 	var ids []int
 	for _, s := range r.Selected {
 		ids = append(ids, s.ID)
@@ -100,8 +111,9 @@ func (c *cleanup) run(ctx context.Context) error {
 			r.Deleted = append(r.Deleted, id)
 			continue
 		}
-		errs = append(errs, fmt.Errorf("server %d still costs money: %w", id, failures[id]))
-		r.Errors = append(r.Errors, errs[len(errs)-1].Error())
+		err := fmt.Errorf("server %d still costs money: %w", id, failures[id])
+		errs = append(errs, err)
+		r.Errors = append(r.Errors, err.Error())
 	}
 	if c.format == "json" {
 		return errors.Join(append(errs, c.show(r))...)
@@ -139,7 +151,8 @@ func (c *cleanup) choose(view *fleet.View) (*cleanupReport, error) {
 			continue
 		}
 		shown := *s
-		if shown.Reason = c.reasonToLeave(s); shown.Reason != "" {
+		shown.Reason = c.reasonToLeave(s)
+		if shown.Reason != "" {
 			left = append(left, &shown)
 			continue
 		}

@@ -84,7 +84,9 @@ func AddCommands(root *cobra.Command, read func(offline bool) (Environment, erro
 		cmd.Flags().StringVarP(&s.format, "output", "o", "table", "table or json.")
 		positional := cmd.Args
 		cmd.Args = func(cmd *cobra.Command, args []string) error {
-			s.in, s.out, s.log = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
+			s.in = cmd.InOrStdin()
+			s.out = cmd.OutOrStdout()
+			s.log = cmd.ErrOrStderr()
 			if s.format != "table" && s.format != "json" {
 				return Usage(fmt.Errorf("--output: %q must be table or json", s.format))
 			}
@@ -122,7 +124,8 @@ func table(w io.Writer, header string, rows [][]string) {
 	fmt.Fprintln(aligned, strings.ReplaceAll(header, " ", "\t"))
 	for _, row := range rows {
 		for i, cell := range row {
-			if row[i] = strings.Map(printable, cell); cell == "" && i < len(row)-1 {
+			row[i] = strings.Map(printable, cell)
+			if cell == "" && i < len(row)-1 {
 				row[i] = "-"
 			}
 		}

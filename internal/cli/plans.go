@@ -92,7 +92,8 @@ func (f *planFilter) check() error {
 	oneOf("sort", f.sort, "price", "cpu", "memory", "stock", "name")
 	if f.minMemory != "" {
 		amount, err := resource.ParseQuantity(f.minMemory)
-		if f.requirements.MinMemory = &amount; err != nil || amount.CmpInt64(1<<20) < 0 {
+		f.requirements.MinMemory = &amount
+		if err != nil || amount.CmpInt64(1<<20) < 0 {
 			errs = append(errs, fmt.Errorf("--min-memory: %q must be a quantity with a unit, such as 64Gi", f.minMemory))
 		}
 	}
@@ -114,9 +115,11 @@ func (f *planFilter) list(ctx context.Context, s *session) (planList, error) {
 	if err != nil {
 		return nil, Usage(err)
 	}
-	offerings, order := catalogue.All(), cmp.Or(f.sort, "price")
+	offerings := catalogue.All()
+	order := cmp.Or(f.sort, "price")
 	if f.pool != "" {
-		if offerings, err = f.ofPool(ctx, s, manager); err != nil {
+		offerings, err = f.ofPool(ctx, s, manager)
+		if err != nil {
 			return nil, err
 		}
 		order = f.sort

@@ -54,8 +54,10 @@ type session struct {
 }
 
 // open reads the configuration and the pool files. With an error, the session holds what could be read.
-func (s *session) open() (err error) {
-	if s.Environment, err = s.read(s.offline); s.Fleet.Settings == nil {
+func (s *session) open() error {
+	env, err := s.read(s.offline)
+	s.Environment = env
+	if s.Fleet.Settings == nil {
 		return err
 	}
 	errs := []error{err}
@@ -108,8 +110,11 @@ func (s *session) connect(ctx context.Context) error {
 	if s.Fleet.Cluster != "" && cluster != "" && cluster != s.Fleet.Cluster {
 		return fmt.Errorf("the kubeconfig leads to cluster %q, not %q", cluster, s.Fleet.Cluster)
 	}
-	s.Fleet.Cluster, s.Fleet.Project = cmp.Or(s.Fleet.Cluster, cluster), cmp.Or(s.Fleet.Project, recorded.Project)
-	s.Fleet.Kube, s.objects, s.recorded = kube, objects, recorded
+	s.Fleet.Cluster = cmp.Or(s.Fleet.Cluster, cluster)
+	s.Fleet.Project = cmp.Or(s.Fleet.Project, recorded.Project)
+	s.Fleet.Kube = kube
+	s.objects = objects
+	s.recorded = recorded
 	s.Fleet.Nodes = func() []*corev1.Node { return s.nodes }
 	return s.readPoolObjects(ctx)
 }

@@ -71,7 +71,8 @@ type poolStatus struct {
 func (s *session) describePool(p *fleet.Pool, currency string) poolStatus {
 	obstacle := s.obstacleOf(p)
 	return poolStatus{
-		p.Name, p.MinSize, p.MaxSize, len(p.Servers), p.Ready, p.Arriving, p.Spend.Format(currency), string(obstacle.Reason), obstacle.Message,
+		Name: p.Name, MinSize: p.MinSize, MaxSize: p.MaxSize, Servers: len(p.Servers), Ready: p.Ready, Deploying: p.Arriving,
+		HourlySpend: p.Spend.Format(currency), Reason: string(obstacle.Reason), Message: obstacle.Message,
 	}
 }
 
@@ -83,7 +84,8 @@ func (s *session) describe(view *fleet.View) fleetStatus {
 	}
 	var servers []*fleet.Server
 	for _, p := range view.Pools {
-		status.Pools, servers = append(status.Pools, s.describePool(p, view.Currency)), append(servers, p.Servers...)
+		status.Pools = append(status.Pools, s.describePool(p, view.Currency))
+		servers = append(servers, p.Servers...)
 	}
 	status.Servers = s.describeServers(servers, view)
 	return status
@@ -116,11 +118,14 @@ func (f fleetStatus) print(w io.Writer) {
 type serverList []v1alpha1.ServerStatus
 
 func (s *session) describeServers(servers []*fleet.Server, view *fleet.View) serverList {
-	list, now := serverList{}, time.Now()
+	list := serverList{}
+	now := time.Now()
 	for _, server := range servers {
 		status := server.Status(view.Currency, now)
 		if s.Fleet.Kube == nil && (server.Phase == fleet.Joining || server.Phase == fleet.Unjoined) {
-			status.Phase, status.Reason = "Running", "" // Whether it has joined is unknown.
+			// Without the cluster, it is unknown whether the server has joined.
+			status.Phase = "Running"
+			status.Reason = ""
 		}
 		list = append(list, status)
 	}

@@ -87,7 +87,8 @@ func (v *validation) warn(p *pool.Pool, warning string) {
 func (v *validation) readPools(ctx context.Context, offline bool) []*pool.Pool {
 	s := v.session
 	s.offline = offline
-	if v.problem(s.open()); s.Fleet.Settings == nil {
+	v.problem(s.open())
+	if s.Fleet.Settings == nil {
 		return nil
 	}
 	if s.usesClusterPools() && len(v.Problems) == 0 && !offline {
@@ -102,7 +103,8 @@ func (v *validation) readPools(ctx context.Context, offline bool) []*pool.Pool {
 		obj := &s.declared[i]
 		p, warning, err := controller.Reader{Settings: s.Fleet.Settings, Joiner: bootstrap.Joiner{Kube: s.Fleet.Kube}}.Read(ctx, obj)
 		v.problem(pool.Within("pool "+obj.Name, errors.Join(err, pool.Mistyped(obj.Annotations))))
-		if v.warn(p, warning); p.Bootstrap.UserDataSecretRef != nil && s.Fleet.Kube == nil {
+		v.warn(p, warning)
+		if p.Bootstrap.UserDataSecretRef != nil && s.Fleet.Kube == nil {
 			v.warn(p, "the template in its Secret was not checked; validate it in the cluster, without -f")
 		}
 		pools = append(pools, p)
@@ -157,14 +159,16 @@ func (v *validation) checkPool(p *pool.Pool) decimal.NullDecimal {
 	offerings, err := v.catalogue.Expand(p)
 	v.problem(pool.Within("pool "+p.Name, err))
 	check := poolCheck{Name: p.Name, MinSize: p.MinSize, MaxSize: p.MaxSize, Offerings: len(offerings)}
-	limit, bill := pool.Amount(p.MaxHourlySpend), decimal.NewNullDecimal(decimal.Zero)
+	limit := pool.Amount(p.MaxHourlySpend)
+	bill := decimal.NewNullDecimal(decimal.Zero)
 	for _, o := range offerings {
 		if o.Stock == nil || *o.Stock > 0 {
 			check.InStock++
 		}
 	}
 	if len(offerings) > 0 {
-		cheapest, dearest := slices.MinFunc(offerings, offering.ComparePrice), slices.MaxFunc(offerings, offering.ComparePrice)
+		cheapest := slices.MinFunc(offerings, offering.ComparePrice)
+		dearest := slices.MaxFunc(offerings, offering.ComparePrice)
 		bill = capped(decimal.NullDecimal{Decimal: dearest.Price.Decimal.Mul(decimal.NewFromInt32(p.MaxSize)), Valid: dearest.Price.Valid}, limit)
 		if check.InStock == 0 {
 			v.warn(p, "all of its offerings are sold out now")

@@ -46,7 +46,8 @@ It exits with 1 as soon as only a person can help, such as when the pool is paus
 			}
 			w := &waiter{session: s, manager: manager, name: args[0], target: ready}
 			err = w.run(ctx)
-			if w.progress.end(s.log); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			w.progress.end(s.log)
+			if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				err = codedError{fmt.Errorf("timed out after %s: %s", timeout, w.progress.last), exitTimeout}
 			}
 			if w.last.Name == "" || (err != nil && s.format != "json") {
@@ -76,7 +77,7 @@ func (w *waiter) run(ctx context.Context) error {
 		view, err := w.survey(ctx, w.manager)
 		switch {
 		case err == nil:
-			if done, err := w.judge(view, began); done {
+			if done, err := w.check(view, began); done {
 				return err
 			}
 		case ctx.Err() != nil:
@@ -96,7 +97,8 @@ func (w *waiter) run(ctx context.Context) error {
 	}
 }
 
-func (w *waiter) judge(view *fleet.View, began time.Time) (done bool, err error) {
+// check reports whether the wait is over, and if it has failed, why. Otherwise it shows the progress.
+func (w *waiter) check(view *fleet.View, began time.Time) (done bool, err error) {
 	p, err := findPool(view, w.name)
 	if err != nil {
 		return true, err
@@ -105,34 +107,58 @@ func (w *waiter) judge(view *fleet.View, began time.Time) (done bool, err error)
 		return true, Usage(fmt.Errorf("pool %s: %s", p.Name, notGiven))
 	}
 	w.last = w.describePool(p, view.Currency)
-	leaving := slices.ContainsFunc(p.Servers, func(s *fleet.Server) bool { return s.Phase.Leaving() })
-	goal := w.target
-	if goal == noTarget {
-		goal = int(p.MinSize)
-	}
-	if p.Ready >= goal && (w.target != noTarget || (p.Arriving == 0 && !leaving)) {
+	if reached(p, w.target) {
 		return true, nil
 	}
-
-	line := fmt.Sprintf("pool %s has %d of %d nodes ready, %d on their way", p.Name, p.Ready, goal, p.Arriving)
-	short, obstacle := p.Ready+p.Arriving < goal, w.obstacleOf(p)
-	switch {
-	case goal > max(int(p.MaxSize), p.Members):
-		return true, fmt.Errorf("%s, and its maximum is %d", line, p.MaxSize)
-	case short && slices.Contains([]fleet.Reason{fleet.Paused, fleet.PoolDeleting, fleet.JoinFailures, fleet.NotInCatalogue}, obstacle.Reason), short && p.Broken != "":
-		return true, fmt.Errorf("%s: %s", line, obstacle.Message)
-	case short && obstacle.Reason != "":
-		line += ": " + obstacle.Message
-	case short && p.Members >= int(p.MinSize):
-		line += "; it grows only for waiting pods or its minimum"
-	case leaving:
-		line += "; some are leaving"
+	line, err := outlook(p, goalOf(p, w.target), w.obstacleOf(p))
+	if err != nil {
+		return true, err
 	}
 	if p.LastFailure != "" {
 		line += "; last failure: " + p.LastFailure
 	}
 	w.progress.update(w.log, line, began)
 	return false, nil
+}
+
+// goalOf is the number of Ready nodes to wait for.
+func goalOf(p *fleet.Pool, target int) int {
+	if target == noTarget {
+		return int(p.MinSize)
+	}
+	return target
+}
+
+// reached reports whether a pool has its target of Ready nodes or, with no target, has settled.
+func reached(p *fleet.Pool, target int) bool {
+	settled := p.Arriving == 0 && !hasLeaving(p)
+	return p.Ready >= goalOf(p, target) && (target != noTarget || settled)
+}
+
+func hasLeaving(p *fleet.Pool) bool {
+	return slices.ContainsFunc(p.Servers, func(s *fleet.Server) bool { return s.Phase.Leaving() })
+}
+
+// needsAPerson lists the obstacles that waiting does not clear.
+var needsAPerson = []fleet.Reason{fleet.Paused, fleet.PoolDeleting, fleet.JoinFailures, fleet.NotInCatalogue}
+
+// outlook describes a pool's progress towards a goal. It returns an error if the pool cannot get there by itself.
+func outlook(p *fleet.Pool, goal int, obstacle fleet.Obstacle) (string, error) {
+	line := fmt.Sprintf("pool %s has %d of %d nodes ready, %d on their way", p.Name, p.Ready, goal, p.Arriving)
+	short := p.Ready+p.Arriving < goal
+	switch {
+	case goal > max(int(p.MaxSize), p.Members):
+		return "", fmt.Errorf("%s, and its maximum is %d", line, p.MaxSize)
+	case short && (p.Broken != "" || slices.Contains(needsAPerson, obstacle.Reason)):
+		return "", fmt.Errorf("%s: %s", line, obstacle.Message)
+	case short && obstacle.Reason != "":
+		line += ": " + obstacle.Message
+	case short && p.Members >= int(p.MinSize):
+		line += "; it grows only for waiting pods or its minimum"
+	case hasLeaving(p):
+		line += "; some are leaving"
+	}
+	return line, nil
 }
 
 func (p poolStatus) print(w io.Writer) {

@@ -99,7 +99,8 @@ func (c *Catalogue) typeHint(r *v1alpha1.Requirements) string {
 
 // Meets reports whether an offering satisfies requirements. An unknown price meets no limit.
 func (o Offering) Meets(r *v1alpha1.Requirements) bool {
-	h, limit := o.Hardware, pool.Amount(r.MaxHourlyPrice)
+	h := o.Hardware
+	limit := pool.Amount(r.MaxHourlyPrice)
 	return h.CPUs >= r.MinCPU && (r.MaxCPU == 0 || h.CPUs <= r.MaxCPU) &&
 		(r.MinMemory == nil || h.Memory >= asSold(r.MinMemory)) && (r.MaxMemory == nil || h.Memory <= asSold(r.MaxMemory)) &&
 		(len(r.Types) == 0 || slices.ContainsFunc(r.Types, func(t string) bool { return strings.EqualFold(t, h.Type) })) &&

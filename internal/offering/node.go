@@ -12,7 +12,8 @@ import (
 	"cherry-autoscaler/internal/pool"
 )
 
-// A guess errs low: too high a one buys a server that the pod does not fit.
+// The share of the catalogue's memory and disk that a node is assumed to report. The figures are on the low side,
+// since too high a guess buys a server that the pod does not fit.
 const (
 	usableMemoryPercent = 97
 	usableDiskPercent   = 90
@@ -36,7 +37,8 @@ func ShapeOf(node *corev1.Node) Shape {
 	s := Shape{corev1.ResourceList{}, corev1.ResourceList{}}
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods} {
 		if amount := node.Status.Capacity[name]; amount.Sign() > 0 {
-			s.Capacity[name], s.Allocatable[name] = amount, node.Status.Allocatable[name]
+			s.Capacity[name] = amount
+			s.Allocatable[name] = node.Status.Allocatable[name]
 		}
 	}
 	return s
@@ -61,7 +63,7 @@ func (o Offering) Labels(p *pool.Pool) map[string]string {
 	return labels
 }
 
-// Node returns the node that this offering becomes in a pool, given what earlier nodes have taught.
+// Node returns the node that this offering becomes in a pool, corrected by what earlier nodes of its plan reported.
 func (o Offering) Node(p *pool.Pool, learned Shape) *corev1.Node {
 	disk := o.Hardware.Disk
 	if partition := int64(p.OSPartitionSize) * 1e9; partition > 0 {

@@ -104,7 +104,8 @@ func NewCatalogue(plans []cherry.Plan) *Catalogue {
 		c.Currency = cmp.Or(c.Currency, plan.Currency)
 		if plan.Currency != c.Currency {
 			// Amounts in two currencies can be neither compared nor summed.
-			plan.Hourly.Valid, plan.SpotHourly.Valid = false, false
+			plan.Hourly.Valid = false
+			plan.SpotHourly.Valid = false
 		}
 		c.images[plan.Slug] = plan.Images
 		index(c.planNames, plan.Slug, plan.Name, plan.ID)

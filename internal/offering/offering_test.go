@@ -49,8 +49,12 @@ func TestExpandKeepsTheUsersOrderAndTheAPIsSpelling(t *testing.T) {
 }
 
 func TestRequirementsPassOverWhatCannotBeTrusted(t *testing.T) {
-	arm, dollars, noImage := plan(2, "arm", 8, 32, 1), plan(3, "dollars", 8, 32, 1), plan(4, "no-image", 8, 32, 1)
-	arm.Hardware.Type, dollars.Currency, noImage.Images = "arm-vds", "USD", []string{"other"}
+	arm := plan(2, "arm", 8, 32, 1)
+	arm.Hardware.Type = "arm-vds"
+	dollars := plan(3, "dollars", 8, 32, 1)
+	dollars.Currency = "USD"
+	noImage := plan(4, "no-image", 8, 32, 1)
+	noImage.Images = []string{"other"}
 	catalogue := offering.NewCatalogue([]cherry.Plan{plan(1, "good", 8, 32, 5), arm, dollars, noImage, plan(5, "no-specs", 0, 0, 1)})
 	offerings, err := catalogue.Expand(poolOf(v1alpha1.PoolSpec{Requirements: &v1alpha1.Requirements{}, Regions: []string{"1"}}))
 	require.NoError(t, err)

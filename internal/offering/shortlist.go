@@ -56,8 +56,7 @@ func byMerit(tier []Offering) []Offering {
 	var frontier []Offering
 	for _, o := range tier {
 		if !slices.ContainsFunc(frontier, func(cheaper Offering) bool {
-			c, h := cheaper.Hardware, o.Hardware
-			return c.CPUs >= h.CPUs && c.Memory >= h.Memory && c.Disk >= h.Disk
+			return cheaper.Hardware.CPUs >= o.Hardware.CPUs && cheaper.Hardware.Memory >= o.Hardware.Memory && cheaper.Hardware.Disk >= o.Hardware.Disk
 		}) {
 			frontier = append(frontier, o)
 		}

@@ -26,16 +26,21 @@ func readKey(env func(string) string) (func() string, error) {
 	var last atomic.Pointer[string]
 	reload := func() error {
 		text, err := pool.ReadFile(path)
-		key := strings.TrimSpace(text)
-		if err = cmp.Or(err, checkKey(key)); err == nil {
-			last.Store(&key)
+		if err != nil {
+			return err
 		}
-		return err
+		key := strings.TrimSpace(text)
+		if err := checkKey(key); err != nil {
+			return err
+		}
+		last.Store(&key)
+		return nil
 	}
-	return func() string {
+	current := func() string {
 		_ = reload() // A file caught in the middle of a rotation leaves the last good key in use.
 		return *last.Load()
-	}, pool.Within("CHERRY_API_KEY_FILE", reload())
+	}
+	return current, pool.Within("CHERRY_API_KEY_FILE", reload())
 }
 
 func checkKey(key string) error {

@@ -121,10 +121,10 @@ func (s *Settings) Require(cluster bool) error {
 func distinct(err error) error {
 	var kept []error
 	seen := map[string]bool{}
-	for _, problem := range pool.Problems(err) {
-		if !seen[problem] {
-			seen[problem] = true
-			kept = append(kept, errors.New(problem))
+	for _, problem := range pool.Split(err) {
+		if message := problem.Error(); !seen[message] {
+			seen[message] = true
+			kept = append(kept, problem)
 		}
 	}
 	return errors.Join(kept...)
@@ -136,7 +136,7 @@ func (s *Settings) loadClient(in Input, env func(string) string) error {
 	}
 	key, keyErr := readKey(env)
 	var rateErr error
-	if !(in.APIRate > 0) {
+	if !(in.APIRate > 0) { // Unlike <= 0, this also refuses NaN.
 		rateErr = errors.New("--cherry-api-rate: must be above 0")
 	}
 	client, urlErr := cherry.New(cherry.Config{
@@ -169,7 +169,8 @@ func (s *Settings) loadIdentity(in Input, env func(string) string, config *pool.
 	cluster, project, err := config.Identity()
 	errs := []error{pool.Within("cloud-config", err)}
 	// The file wins, as in the in-tree provider, whose servers carry its name in their tags.
-	s.Cluster, s.Project = cmp.Or(cluster, in.ClusterName), project
+	s.Cluster = cmp.Or(cluster, in.ClusterName)
+	s.Project = project
 	if cluster == "" && in.ClusterName != "" {
 		errs = append(errs, pool.Within("--cluster-name", pool.CheckName(in.ClusterName)))
 	} else if in.ClusterName != "" && in.ClusterName != cluster {
@@ -187,7 +188,7 @@ func (s *Settings) loadIdentity(in Input, env func(string) string, config *pool.
 	return errors.Join(errs...)
 }
 
-// inert is wider than kubeadm's token format, since in-tree users pass other join secrets this way.
+// inert matches text that is safe in a script. It is wider than kubeadm's token format, since in-tree users pass other join secrets this way.
 var inert = regexp.MustCompile(`^[A-Za-z0-9._:+/=@-]*$`)
 
 func readToken(env func(string) string) (pool.Token, error) {
@@ -205,7 +206,8 @@ func (s *Settings) loadPools(flags []string, config *pool.CloudConfig, token poo
 	var errs []error
 	for _, flag := range flags {
 		p, err := config.Pool(flag)
-		if errs = append(errs, err); p == nil {
+		errs = append(errs, err)
+		if p == nil {
 			continue
 		}
 		if slices.ContainsFunc(s.Pools, func(other *pool.Pool) bool { return other.Name == p.Name }) {

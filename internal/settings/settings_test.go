@@ -47,7 +47,8 @@ func TestSectionsInherit(t *testing.T) {
 	require.NoError(t, s.Require(true))
 	assert.Equal(t, "prod", s.Cluster)
 	assert.Equal(t, 7, s.Project)
-	big, plain := s.Pools[0], s.Pools[1]
+	big := s.Pools[0]
+	plain := s.Pools[1]
 	assert.Equal(t, []string{"large", "small"}, []string{big.Plans[0], plain.Plans[0]})
 	assert.Equal(t, []int{1, 2}, big.SSHKeyIDs)
 	assert.Equal(t, []string{"LT-Siauliai"}, big.Regions)
