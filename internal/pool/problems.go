@@ -75,11 +75,16 @@ func (e fieldError) Error() string {
 	if detail == "" {
 		detail = e.cause.Type.String()
 	}
-	var root *field.Path
-	if e.cause.Field == root.String() {
+	if hasNoPath(e.cause) {
 		return detail
 	}
 	return e.cause.Field + ": " + detail
+}
+
+// hasNoPath reports an error about the object as a whole.
+func hasNoPath(err *field.Error) bool {
+	var root *field.Path
+	return err.Field == root.String()
 }
 
 // joinFields turns a list into joined errors, which is nil for an empty list.

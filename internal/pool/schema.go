@@ -105,13 +105,23 @@ func (s *crdSchema) validate(obj *unstructured.Unstructured, metadata *metav1.Ob
 	metadata.Namespace = ""
 
 	errs := metavalidation.ValidateObjectMeta(metadata, false, metavalidation.NameIsDNSSubdomain, field.NewPath("metadata"))
-	errs = append(errs, validation.ValidateCustomResource(nil, created.Object, s.openAPI)...)
+	errs = append(errs, dropSummaries(validation.ValidateCustomResource(nil, created.Object, s.openAPI))...)
 	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, s.structural, created.Object)...)
 	if slices.ContainsFunc(errs, blocksRules) {
 		return errs
 	}
 	broken, _ := s.rules.Validate(context.Background(), nil, s.structural, created.Object, nil, celconfig.RuntimeCELCostBudget)
 	return append(errs, broken...)
+}
+
+// dropSummaries removes the OpenAPI validator's errors that have no path, which restate those that have one.
+// It never empties a list, so a refused object stays refused.
+func dropSummaries(errs field.ErrorList) field.ErrorList {
+	specific := slices.DeleteFunc(slices.Clone(errs), hasNoPath)
+	if len(specific) == 0 {
+		return errs
+	}
+	return specific
 }
 
 // blocksRules reports a missing or mistyped field. CEL rules that read it would only fail with errors of their own.
@@ -124,8 +134,9 @@ var wrongType = regexp.MustCompile(`^must be of type (\S+): "(\w+)"$`)
 
 // typeWords names OpenAPI's types for someone who writes YAML.
 var typeWords = map[string]string{
-	"integer": "a whole number", "number": "a number", "string": "text", "boolean": "true or false",
+	"integer": "a whole number", "number": "a decimal number", "string": "text", "boolean": "true or false",
 	"array": "a list", "object": "a map", "null": "an empty value", "integer,string": "a whole number or text",
+	"int32": "a whole number", "int64": "a whole number", "float64": "a decimal number",
 }
 
 // plainDetail rewords the validators' messages that do not read well after the field's path. Others pass unchanged.
@@ -147,7 +158,7 @@ func quotingHint(wanted, given string) string {
 	switch {
 	case given == "string" && (wanted == "integer" || wanted == "boolean"):
 		return "; write it without quotes"
-	case wanted == "string" && (given == "integer" || given == "number" || given == "boolean"):
+	case strings.HasSuffix(wanted, "string") && (given == "integer" || given == "number" || given == "boolean"):
 		return "; put it in quotes"
 	}
 	return ""
