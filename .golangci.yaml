@@ -21,7 +21,7 @@ linters:
     - unparam
   settings:
     gocyclo:
-      min-complexity: 22
+      min-complexity: 15
     misspell:
       ignore-rules: [catalogue]
     nolintlint:

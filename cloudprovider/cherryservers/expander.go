@@ -6,12 +6,12 @@ import (
 	"math"
 	"slices"
 
+	"cherry-autoscaler/internal/capacity"
+
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/cluster-autoscaler/pkg/expander"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 	podutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/pod"
-
-	"cherry-autoscaler/internal/fleet"
 )
 
 // bytesPerCPU weighs memory against CPU in a pod's size, about as plans are built.
@@ -25,7 +25,7 @@ type expanderStrategy struct {
 
 type bid struct {
 	option *expander.Option
-	group  *fleet.Group
+	group  *capacity.Group
 	// cost is by the hour, and served is the size of the pods that it takes.
 	cost, served float64
 	// total adds an estimate for the pods that it leaves waiting.

@@ -51,7 +51,8 @@ func (p *Provider) Build(ctx context.Context, b *builder.AutoscalerBuilder, fact
 	if !ok {
 		return nil, fmt.Errorf("the core built a %T, which the hooks do not know", built)
 	}
-	c.upcoming.registry, c.upcoming.defaults = autoscaler.ClusterStateRegistry, autoscaler.NodeGroupDefaults
+	c.upcoming.registry = autoscaler.ClusterStateRegistry
+	c.upcoming.defaults = autoscaler.NodeGroupDefaults
 	autoscaler.ScaleDownActuator = presentDrains{autoscaler.ScaleDownActuator, autoscaler.ClusterSnapshot}
 	if autoscaler.CsiProvider != nil {
 		autoscaler.CsiProvider = csiprovider.NewCSINodeProvider(paddedCSINodes{

@@ -12,7 +12,10 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
 	"sigs.k8s.io/cluster-autoscaler/pkg/config"
 
+	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/lifecycle"
+	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
 )
 
@@ -25,14 +28,14 @@ const coreDeadline = 10 * 365 * 24 * time.Hour
 type nodeGroup struct {
 	provider *Provider
 	id       string
-	key      fleet.GroupKey
+	key      offering.GroupKey
 	// atRefresh supplies the settings, which stay fixed for a loop. Sizes are always read live.
-	atRefresh atomic.Pointer[fleet.Group]
+	atRefresh atomic.Pointer[capacity.Group]
 }
 
-var emptyGroup = &fleet.Group{}
+var emptyGroup = &capacity.Group{}
 
-func (g *nodeGroup) live() *fleet.Group {
+func (g *nodeGroup) live() *capacity.Group {
 	if state := g.provider.fleet.View().Group(g.key); state != nil {
 		return state
 	}
@@ -110,21 +113,21 @@ func (g *nodeGroup) Nodes(context.Context) ([]cloudprovider.Instance, error) {
 	for _, s := range state.Members {
 		switch {
 		case s.Node == nil && s.Phase.Arriving():
-			instances = append(instances, cloudprovider.Instance{Id: s.Instance, Status: creating})
+			instances = append(instances, cloudprovider.Instance{Id: s.ProviderID, Status: creating})
 		case s.Node == nil:
-			instances = append(instances, cloudprovider.Instance{Id: s.Instance, Status: running})
+			instances = append(instances, cloudprovider.Instance{Id: s.ProviderID, Status: running})
 		case s.Node.Spec.ProviderID != "":
 			instances = append(instances, cloudprovider.Instance{Id: s.Node.Spec.ProviderID, Status: running})
 		}
 	}
 	for _, s := range state.Leaving {
 		status := deleting
-		if s.Phase == fleet.Failed && s.Node == nil {
+		if s.Phase == lifecycle.PhaseFailed && s.Node == nil {
 			status = &cloudprovider.InstanceStatus{State: cloudprovider.InstanceCreating, ErrorInfo: &cloudprovider.InstanceErrorInfo{
 				ErrorClass: cloudprovider.OtherErrorClass, ErrorCode: fleet.EventServerFailed, ErrorMessage: s.Reason,
 			}}
 		}
-		instances = append(instances, cloudprovider.Instance{Id: s.Instance, Status: status})
+		instances = append(instances, cloudprovider.Instance{Id: s.ProviderID, Status: status})
 	}
 	return instances, nil
 }

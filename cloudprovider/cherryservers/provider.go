@@ -14,9 +14,12 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/gpu"
 
+	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/settings"
+	"cherry-autoscaler/internal/stock"
 )
 
 // Options are the choices that flags make for the provider.
@@ -43,10 +46,10 @@ type Provider struct {
 
 type groupSet struct {
 	list  []cloudprovider.NodeGroup
-	byKey map[fleet.GroupKey]*nodeGroup
+	byKey map[offering.GroupKey]*nodeGroup
 	byID  map[string]*nodeGroup
 	// byState spares the hashing of a key for as long as the view stays the same.
-	byState map[*fleet.Group]*nodeGroup
+	byState map[*capacity.Group]*nodeGroup
 }
 
 // New returns a provider over a fleet.
@@ -62,10 +65,10 @@ func (p *Provider) Name() string { return settings.ProviderName }
 
 // Refresh fixes the groups for one loop. It never fails: the fleet rides out an outage on its last inventory.
 func (p *Provider) Refresh(ctx context.Context) error {
-	if slices.ContainsFunc(p.fleet.View().Pools, func(pl *fleet.Pool) bool {
-		return pl.Members < int(pl.MinSize) && !pl.Paused && !pl.Deleting && p.fills(pl.Pool)
+	if slices.ContainsFunc(p.fleet.View().Pools, func(pl *capacity.Pool) bool {
+		return pl.Members < pl.Minimum() && !pl.Paused && p.fills(pl.Pool)
 	}) {
-		_ = p.fleet.RefreshStock(ctx, time.Now().Add(-fleet.StockAge)) // A failure shows as the pools' obstacle.
+		p.fleet.RefreshStock(ctx, time.Now().Add(-stock.WaitingAge))
 	}
 	p.syncGroups()
 	return nil
@@ -78,16 +81,19 @@ func (p *Provider) fills(pl *pool.Pool) bool {
 // syncGroups keeps the pointer of each group that stays, because the core uses groups as map keys.
 func (p *Provider) syncGroups() {
 	old := p.groups.Load()
-	next := &groupSet{byKey: map[fleet.GroupKey]*nodeGroup{}, byID: map[string]*nodeGroup{}, byState: map[*fleet.Group]*nodeGroup{}}
+	next := &groupSet{byKey: map[offering.GroupKey]*nodeGroup{}, byID: map[string]*nodeGroup{}, byState: map[*capacity.Group]*nodeGroup{}}
 	for _, pl := range p.fleet.View().Pools {
 		for _, state := range pl.Groups {
-			key := fleet.GroupKey{Pool: pl.Name, Key: state.Key}
+			key := state.GroupKey()
 			g := old.byKey[key]
 			if g == nil || g.id != state.ID {
 				g = &nodeGroup{provider: p, id: state.ID, key: key}
 			}
 			g.atRefresh.Store(state)
-			next.list, next.byKey[key], next.byID[g.id], next.byState[state] = append(next.list, g), g, g, g
+			next.list = append(next.list, g)
+			next.byKey[key] = g
+			next.byID[g.id] = g
+			next.byState[state] = g
 		}
 	}
 	p.groups.Store(next)
@@ -110,7 +116,7 @@ func (p *Provider) NodeGroupForNode(_ context.Context, node *corev1.Node) (cloud
 	if g := groups.byState[s.Group]; g != nil {
 		return g, nil
 	}
-	if g := groups.byKey[fleet.GroupKey{Pool: s.Pool, Key: s.Key}]; g != nil {
+	if g := groups.byKey[offering.GroupKey{Pool: s.Pool, Key: s.Key}]; g != nil {
 		return g, nil
 	}
 	return nil, nil //nolint:nilnil // As above.

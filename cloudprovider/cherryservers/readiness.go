@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"cherry-autoscaler/internal/capacity"
+
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,8 +19,6 @@ import (
 	drasnapshot "sigs.k8s.io/cluster-autoscaler/pkg/simulator/dynamicresources/snapshot"
 	caerrors "sigs.k8s.io/cluster-autoscaler/pkg/utils/errors"
 	kubeutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/kubernetes"
-
-	"cherry-autoscaler/internal/fleet"
 )
 
 // readiness is the first hook of each loop, right after the core has listed the nodes.
@@ -44,7 +44,7 @@ func (r readiness) FilterOutNodesWithUnreadyResources(ctx context.Context, ca *c
 	return all, ready
 }
 
-func lacksPromisedLabel(view *fleet.View, node *corev1.Node) bool {
+func lacksPromisedLabel(view *capacity.View, node *corev1.Node) bool {
 	if s := view.ServerOf(node); s != nil {
 		for key := range s.Promised {
 			if _, ok := node.Labels[key]; !ok {

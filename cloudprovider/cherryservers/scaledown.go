@@ -15,7 +15,9 @@ import (
 	caerrors "sigs.k8s.io/cluster-autoscaler/pkg/utils/errors"
 	podutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/pod"
 
+	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/pool"
 )
 
@@ -33,9 +35,9 @@ func (p *Provider) holds(pl *pool.Pool) bool {
 }
 
 // paidLeft is the rest of a server's paid hour. It is false where there is no reason to wait for its end.
-func (p *Provider) paidLeft(s *fleet.Server, now time.Time) (time.Duration, bool) {
+func (p *Provider) paidLeft(s *capacity.Server, now time.Time) (time.Duration, bool) {
 	until := s.PaidUntil(now)
-	return until.Sub(now), p.holds(s.Group.Pool.Pool) && s.Phase == fleet.Ready && !until.IsZero()
+	return until.Sub(now), p.holds(s.Group.Pool.Pool) && s.Phase == lifecycle.PhaseReady && !until.IsZero()
 }
 
 // candidates keeps a node out of scale-down until its window is near. A held node that the core thought
@@ -73,9 +75,11 @@ func isEmpty(ca *cacontext.AutoscalingContext, node *corev1.Node) bool {
 	})
 }
 
-func (p *Provider) announceHold(s *fleet.Server, now time.Time) {
-	p.fleet.Announce(s.Pool, corev1.EventTypeNormal, fleet.EventHeld, s.Instance, fmt.Sprintf(
-		"Node %s is not needed, and stays schedulable for the hour that is paid until %s", s.Node.Name, s.PaidUntil(now).UTC().Format("15:04 MST")))
+func (p *Provider) announceHold(s *capacity.Server, now time.Time) {
+	p.fleet.Announce(s.ProviderID, fleet.Event{
+		Subject: fleet.Subject{Pool: s.Pool, Server: s.ID, Order: s.Order}, Reason: fleet.EventHeld,
+		Message: fmt.Sprintf("Node %s is not needed, and stays schedulable for the hour that is paid until %s", s.Node.Name, s.PaidUntil(now).UTC().Format("15:04 MST")),
+	})
 }
 
 // finalCut has the last word before a drain: the paid hour, and the pool's minimum, which the core knows only by group.
@@ -112,7 +116,7 @@ func (f finalCut) FilterUnremovableNodes(ctx context.Context, ca *cacontext.Auto
 	return going, staying
 }
 
-func (f finalCut) objection(view *fleet.View, s *fleet.Server, taken map[string]int, now time.Time) simulator.UnremovableReason {
+func (f finalCut) objection(view *capacity.View, s *capacity.Server, taken map[string]int, now time.Time) simulator.UnremovableReason {
 	// In an outage the delete would fail, and the drain would have been for nothing.
 	if s == nil || s.Group == nil || s.Group.Pool.Paused || view.Unreachable {
 		return simulator.NotAutoscaled

@@ -17,7 +17,9 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/backoff"
 
+	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/stock"
 )
 
 // upcoming keeps the core aware of servers on their way. The core counts them only while it remembers
@@ -34,7 +36,7 @@ func (u *upcoming) Refresh(ctx context.Context) {
 	for _, g := range u.provider.groups.Load().byKey {
 		state := g.live()
 		startup := u.provider.options(g.atRefresh.Load().Pool.Pool, u.defaults).MaxNodeStartupTime
-		if slices.ContainsFunc(state.Members, func(s *fleet.Server) bool {
+		if slices.ContainsFunc(state.Members, func(s *capacity.Server) bool {
 			return s.Node == nil || now.Sub(s.Node.CreationTimestamp.Time) < startup
 		}) {
 			// The core subtracts failed instances from the count, and would drop a record that reaches zero.
@@ -68,7 +70,7 @@ func (s stockCheck) Process(ctx context.Context, ca *cacontext.AutoscalingContex
 	infos map[string]*framework.NodeInfo, pods []*corev1.Pod,
 ) ([]cloudprovider.NodeGroup, map[string]*framework.NodeInfo, error) {
 	// A new pod gets stock that is newer than itself. A steady stream of pods costs one reading in 2 s at most.
-	since, latest := time.Now().Add(-fleet.StockAge), time.Now().Add(-2*time.Second)
+	since, latest := time.Now().Add(-stock.WaitingAge), time.Now().Add(-2*time.Second)
 	for _, pod := range pods {
 		if created := pod.CreationTimestamp.Time; created.After(since) {
 			since = created
@@ -77,7 +79,7 @@ func (s stockCheck) Process(ctx context.Context, ca *cacontext.AutoscalingContex
 	if since.After(latest) {
 		since = latest
 	}
-	_ = s.provider.fleet.RefreshStock(ctx, since) // A failure shows as the pools' obstacle.
+	s.provider.fleet.RefreshStock(ctx, since)
 	return s.NodeGroupListProcessor.Process(ctx, ca, groups, infos, pods)
 }
 
@@ -103,13 +105,15 @@ func (e explainer) Process(ctx context.Context, ca *cacontext.AutoscalingContext
 }
 
 func (e explainer) explain(g *nodeGroup, pod *corev1.Pod, stuck bool) status.Reasons {
-	obstacle := g.live().Obstacle
+	obstacle := g.live().Obstacle()
 	if obstacle.Reason == "" {
 		return orchestrator.MaxLimitReachedReason
 	}
 	if stuck {
-		e.provider.fleet.Announce(g.key.Pool, corev1.EventTypeWarning, string(obstacle.Reason), "waiting",
-			fmt.Sprintf("No server is bought for pod %s/%s: %s", pod.Namespace, pod.Name, obstacle.Message))
+		e.provider.fleet.Announce("waiting", fleet.Event{
+			Subject: fleet.Subject{Pool: g.key.Pool}, Warning: true, Reason: string(obstacle.Reason),
+			Message: fmt.Sprintf("No server is bought for pod %s/%s: %s", pod.Namespace, pod.Name, obstacle.Message),
+		})
 	}
 	return orchestrator.NewSkippedReasons(fmt.Sprintf("in pool %s: %s", g.key.Pool, obstacle.Message))
 }

@@ -52,7 +52,7 @@ func (t templates) Process(ctx context.Context, ca *cacontext.AutoscalingContext
 		}
 		fixed, fixErr := simulator.SanitizedTemplateNodeInfoFromNodeInfo(ctx, g.correct(sample), id, daemonSets, true, taintConfig)
 		if fixErr != nil {
-			klog.ErrorS(fixErr, "Using an existing node as the template", "group", id)
+			klog.FromContext(ctx).Error(fixErr, "Using an existing node as the template", "group", id)
 			continue
 		}
 		calabels.UpdateDeprecatedLabels(fixed.Node().Labels)

@@ -1,15 +1,11 @@
 package cherry
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 )
-
-// maxMessage keeps an API message short enough for an event.
-const maxMessage = 400
 
 var errNotSent = errors.New("not sent")
 
@@ -58,7 +54,8 @@ func IsNotSent(err error) bool {
 	return errors.Is(err, errNotSent)
 }
 
-func isTransient(err error) bool {
+// IsTransient reports a failure that may pass if the request is sent again.
+func IsTransient(err error) bool {
 	return !IsRefused(err) && statusOf(err)/100 != 3
 }
 
@@ -72,22 +69,4 @@ func statusOf(err error) int {
 		return e.Status
 	}
 	return 0
-}
-
-func decodeError(status int, body []byte, secrets []string) *Error {
-	var wire struct {
-		Message string `json:"message"`
-	}
-	_ = json.Unmarshal(body, &wire) // The status alone will do when the body is HTML or empty.
-	message := wire.Message
-	for _, secret := range secrets {
-		if secret != "" {
-			message = strings.ReplaceAll(message, secret, "[hidden]")
-		}
-	}
-	message = strings.Join(strings.Fields(message), " ")
-	if len(message) > maxMessage {
-		message = strings.ToValidUTF8(message[:maxMessage], "") + "…"
-	}
-	return &Error{Status: status, Message: message}
 }

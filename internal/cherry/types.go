@@ -1,7 +1,6 @@
 package cherry
 
 import (
-	"strings"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -78,18 +77,4 @@ type Credit struct {
 	// Remaining is invalid if the API gave neither.
 	Remaining decimal.NullDecimal
 	Currency  string
-}
-
-func stageOf(state, status string) Stage {
-	state = strings.ToLower(state)
-	status = strings.ToLower(status)
-	switch {
-	case state == "terminating" || state == "terminated" || status == "terminating" || status == "terminated":
-		return Terminating
-	case status == "failed deployment":
-		return Failed
-	case state == "active" || state == "inactive":
-		return Running
-	}
-	return Creating
 }

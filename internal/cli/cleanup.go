@@ -12,7 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/lifecycle"
 )
 
 type cleanup struct {
@@ -94,7 +96,7 @@ func (c *cleanup) run(ctx context.Context) error {
 
 // knowsAllPools reports whether a server of no known pool is surely an orphan.
 // Pool objects count only if the autoscaler's record shows that the kubeconfig leads to this cluster.
-func (c *cleanup) knowsAllPools(view *fleet.View) bool {
+func (c *cleanup) knowsAllPools(view *capacity.View) bool {
 	return len(view.Pools) > 0 && (!c.usesClusterPools() || c.recorded.Cluster != "")
 }
 
@@ -104,7 +106,7 @@ func (c *cleanup) deleteSelected(ctx context.Context, manager *fleet.Manager, r 
 	for _, s := range r.Selected {
 		ids = append(ids, s.ID)
 	}
-	failures := manager.Destroy(ctx, ids, func(s *fleet.Server) bool { return c.inScope(s) && c.reasonToLeave(s) == "" })
+	failures := manager.Destroy(ctx, ids, func(s *capacity.Server) bool { return c.inScope(s) && c.reasonToLeave(s) == "" })
 	var errs []error
 	for _, id := range ids {
 		if failures[id] == nil {
@@ -122,30 +124,30 @@ func (c *cleanup) deleteSelected(ctx context.Context, manager *fleet.Manager, r 
 	return errors.Join(errs...)
 }
 
-func (c *cleanup) isNamed(s *fleet.Server) bool {
+func (c *cleanup) isNamed(s *capacity.Server) bool {
 	return slices.Contains(c.named, strconv.Itoa(s.ID)) || slices.Contains(c.named, s.Hostname)
 }
 
-func (c *cleanup) inScope(s *fleet.Server) bool {
-	return s.ID != 0 && s.Billed && (c.pool == "" || s.Pool == c.pool) && (!c.orphans || s.Phase == fleet.Orphaned) &&
+func (c *cleanup) inScope(s *capacity.Server) bool {
+	return s.ID != 0 && s.Billed && (c.pool == "" || s.Pool == c.pool) && (!c.orphans || s.Phase == lifecycle.PhaseOrphaned) &&
 		(len(c.named) == 0 || c.isNamed(s))
 }
 
-func (c *cleanup) reasonToLeave(s *fleet.Server) string {
+func (c *cleanup) reasonToLeave(s *capacity.Server) string {
 	switch {
 	case c.isNamed(s):
 		return ""
-	case s.Kept != "":
-		return s.Kept
+	case s.Protection != "":
+		return s.Protection
 	case s.Order == "":
 		return "the autoscaler did not order it"
 	}
 	return ""
 }
 
-func (c *cleanup) choose(view *fleet.View) (*cleanupReport, error) {
-	var selected, left []*fleet.Server
-	var spend fleet.Spend
+func (c *cleanup) choose(view *capacity.View) (*cleanupReport, error) {
+	var selected, left []*capacity.Server
+	var spend capacity.Spend
 	for _, s := range view.Servers {
 		if !c.inScope(s) {
 			continue
@@ -156,7 +158,7 @@ func (c *cleanup) choose(view *fleet.View) (*cleanupReport, error) {
 			left = append(left, &shown)
 			continue
 		}
-		if len(view.Pools) == 0 && s.Phase == fleet.Orphaned {
+		if len(view.Pools) == 0 && s.Phase == lifecycle.PhaseOrphaned {
 			shown.Phase = "" // With no pools given, every server would be called an orphan.
 		}
 		selected = append(selected, &shown)
@@ -164,7 +166,7 @@ func (c *cleanup) choose(view *fleet.View) (*cleanupReport, error) {
 	}
 	var errs []error
 	for _, name := range c.named {
-		matches := slices.DeleteFunc(slices.Clone(selected), func(s *fleet.Server) bool { return name != strconv.Itoa(s.ID) && name != s.Hostname })
+		matches := slices.DeleteFunc(slices.Clone(selected), func(s *capacity.Server) bool { return name != strconv.Itoa(s.ID) && name != s.Hostname })
 		if len(matches) != 1 {
 			errs = append(errs, fmt.Errorf("%q names %s of cluster %s here, and must name one", name, plural(len(matches), "server"), c.Fleet.Cluster))
 		}

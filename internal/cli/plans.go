@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"cherry-autoscaler/api/v1alpha1"
-	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
 )
@@ -106,11 +106,10 @@ func (f *planFilter) list(ctx context.Context, s *session) (planList, error) {
 			return nil, fmt.Errorf("%w; or pass the pool with -f", err)
 		}
 	}
-	manager := fleet.New(s.Fleet)
-	if err := manager.RefreshStock(ctx, time.Now()); err != nil {
-		return nil, fleet.ExplainAccess(err, s.Fleet.Project)
+	catalogue, err := s.readCatalogue(ctx)
+	if err != nil {
+		return nil, err
 	}
-	catalogue := manager.Catalogue()
 	regions, err := catalogue.Regions(f.regions)
 	if err != nil {
 		return nil, Usage(err)
@@ -118,7 +117,7 @@ func (f *planFilter) list(ctx context.Context, s *session) (planList, error) {
 	offerings := catalogue.All()
 	order := cmp.Or(f.sort, "price")
 	if f.pool != "" {
-		offerings, err = f.ofPool(ctx, s, manager)
+		offerings, err = f.ofPool(ctx, s, catalogue)
 		if err != nil {
 			return nil, err
 		}
@@ -140,26 +139,23 @@ func (f *planFilter) list(ctx context.Context, s *session) (planList, error) {
 	return list, nil
 }
 
-// ofPool asks the fleet for the pool's groups, so that the answer is the loop's own.
-func (f *planFilter) ofPool(ctx context.Context, s *session, manager *fleet.Manager) ([]offering.Offering, error) {
-	s.setPools(ctx, manager)
-	p, err := findPool(manager.View(), f.pool)
-	switch {
-	case err != nil:
+// ofPool returns the offerings that the loop would choose from.
+func (f *planFilter) ofPool(ctx context.Context, s *session, catalogue *offering.Catalogue) ([]offering.Offering, error) {
+	p, err := pick(s.pools(ctx, catalogue), f.pool)
+	if err != nil {
 		return nil, err
-	case p.Broken != "":
-		return nil, fmt.Errorf("pool %s: %s", p.Name, p.Broken)
-	case len(p.Groups) == 0:
-		return nil, pool.Within("pool "+p.Name, p.Problem)
 	}
-	for _, problem := range pool.Problems(p.Problem) {
+	if p.Broken != "" {
+		return nil, fmt.Errorf("pool %s: %s", p.Name, p.Broken)
+	}
+	spec := capacity.NewSpec(p, 0).WithCatalogue(catalogue)
+	if len(spec.Offerings) == 0 {
+		return nil, pool.Within("pool "+p.Name, spec.Problem)
+	}
+	for _, problem := range pool.Problems(spec.Problem) {
 		fmt.Fprintln(s.log, "Warning:", problem)
 	}
-	var offerings []offering.Offering
-	for _, g := range p.Groups {
-		offerings = append(offerings, g.Offering)
-	}
-	return offerings, nil
+	return spec.Shortlist(capacity.Supply{}, time.Now()), nil
 }
 
 func (f *planFilter) keeps(o offering.Offering, regions []string) bool {

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,9 +17,14 @@ import (
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/bootstrap"
+	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/controller"
 	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/ledger"
+	"cherry-autoscaler/internal/nodeops"
+	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
+	"cherry-autoscaler/internal/stock"
 )
 
 const (
@@ -49,8 +53,9 @@ type session struct {
 	objects client.Client
 	// declared are the pool objects, from files or the cluster.
 	declared []v1alpha1.CherryNodePool
-	nodes    []*corev1.Node
-	recorded fleet.Identity
+	cluster  fleet.Snapshot
+	// recorded is what the running autoscaler wrote of its configuration. It is empty where there is no record.
+	recorded ledger.Record
 }
 
 // open reads the configuration and the pool files. With an error, the session holds what could be read.
@@ -102,7 +107,7 @@ func (s *session) connect(ctx context.Context) error {
 	}
 	probe, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	recorded, err := fleet.RecordedIdentity(probe, kube, s.Fleet.Namespace, s.Fleet.RecordName)
+	recorded, err := ledger.NewStore(kube, s.Fleet.Namespace, s.Fleet.RecordName).Read(probe)
 	if err != nil {
 		return err
 	}
@@ -114,8 +119,8 @@ func (s *session) connect(ctx context.Context) error {
 	s.Fleet.Project = cmp.Or(s.Fleet.Project, recorded.Project)
 	s.Fleet.Kube = kube
 	s.objects = objects
-	s.recorded = recorded
-	s.Fleet.Nodes = func() []*corev1.Node { return s.nodes }
+	s.recorded = *recorded
+	s.Fleet.Cache = &s.cluster
 	return s.readPoolObjects(ctx)
 }
 
@@ -136,35 +141,36 @@ func (s *session) readPoolObjects(ctx context.Context) error {
 // notGiven marks a pool that only the running autoscaler knows.
 const notGiven = "its settings were not given: pass -f, or --cloud-config with --nodes"
 
-func (s *session) setPools(ctx context.Context, manager *fleet.Manager) {
+// pools returns all pools that the command knows of. The catalogue may be nil.
+func (s *session) pools(ctx context.Context, catalogue *offering.Catalogue) []*pool.Pool {
 	pools := slices.Clone(s.Fleet.Pools)
 	for i := range s.declared {
 		// Templates are not needed to look, and the caller may have no right to their Secrets.
-		pools = append(pools, controller.Reader{Settings: s.Fleet.Settings}.Resolve(ctx, &s.declared[i], nil, manager.Catalogue()).Pool)
+		pools = append(pools, controller.Reader{Settings: s.Fleet.Settings}.Resolve(ctx, &s.declared[i], nil, catalogue).Pool)
 	}
 	for _, name := range s.recorded.Pools {
 		if !slices.ContainsFunc(pools, func(p *pool.Pool) bool { return p.Name == name }) {
 			pools = append(pools, pool.Unusable(name, "", notGiven))
 		}
 	}
-	manager.SetPools(pools)
+	return pools
+}
+
+func (s *session) readCatalogue(ctx context.Context) (*offering.Catalogue, error) {
+	reading := stock.NewReader(s.Fleet.API, s.Fleet.Project).Read(ctx, time.Now())
+	return reading.Catalogue, fleet.ExplainAccess(reading.Err, s.Fleet.Project)
 }
 
 // survey looks at the fleet as the loop would see it now.
-func (s *session) survey(ctx context.Context, manager *fleet.Manager) (*fleet.View, error) {
-	_ = manager.RefreshStock(ctx, time.Now().Add(-fleet.StockAge)) // Servers can be shown and deleted without it.
-	s.setPools(ctx, manager)
+func (s *session) survey(ctx context.Context, manager *fleet.Manager) (*capacity.View, error) {
+	manager.RefreshStock(ctx, time.Now().Add(-stock.WaitingAge))
+	manager.SetPools(s.pools(ctx, manager.View().Catalogue))
 	if s.Fleet.Kube != nil {
-		ctx, cancel := context.WithTimeout(ctx, listTimeout)
-		defer cancel()
-		list, err := s.Fleet.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		nodes, err := nodeops.Client{Kube: s.Fleet.Kube}.Nodes(ctx)
 		if err != nil {
-			return nil, fmt.Errorf("list nodes: %w", err)
+			return nil, err
 		}
-		s.nodes = s.nodes[:0]
-		for i := range list.Items {
-			s.nodes = append(s.nodes, &list.Items[i])
-		}
+		s.cluster.AllNodes = nodes
 	}
 	return manager.Survey(ctx)
 }
@@ -190,7 +196,7 @@ func (s *session) start(ctx context.Context, needsCluster bool) (*fleet.Manager,
 	return fleet.New(s.Fleet), nil
 }
 
-func findPool(view *fleet.View, name string) (*fleet.Pool, error) {
+func findPool(view *capacity.View, name string) (*capacity.Pool, error) {
 	if p := view.Pool(name); p != nil {
 		return p, nil
 	}
@@ -209,15 +215,15 @@ func noSuchPool(name string, names []string) error {
 }
 
 // obstacleOf prefers what the running autoscaler wrote on the object, which includes refusals that only it has seen.
-func (s *session) obstacleOf(p *fleet.Pool) fleet.Obstacle {
+func (s *session) obstacleOf(p *capacity.Pool) capacity.Obstacle {
 	if p.Broken == notGiven {
-		return fleet.Obstacle{Reason: "Unknown", Message: notGiven}
+		return capacity.Obstacle{Reason: "Unknown", Message: notGiven}
 	}
 	for _, obj := range s.declared {
 		ready := meta.FindStatusCondition(obj.Status.Conditions, v1alpha1.ConditionReady)
 		if obj.Name == p.Name && ready != nil && ready.Status == metav1.ConditionFalse && p.Obstacle.Reason == "" &&
-			slices.Contains([]fleet.Reason{fleet.OrderRefused, fleet.InvalidSpec, fleet.JoinFailures}, fleet.Reason(ready.Reason)) {
-			return fleet.Obstacle{Reason: fleet.Reason(ready.Reason), Message: ready.Message}
+			slices.Contains([]capacity.Reason{capacity.OrderRefused, capacity.InvalidSpec, capacity.JoinFailures}, capacity.Reason(ready.Reason)) {
+			return capacity.Obstacle{Reason: capacity.Reason(ready.Reason), Message: ready.Message}
 		}
 	}
 	return p.Obstacle

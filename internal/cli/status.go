@@ -12,7 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"cherry-autoscaler/api/v1alpha1"
-	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/offering"
 )
 
@@ -35,7 +36,7 @@ The cluster's name and project are taken from the running autoscaler's record un
 				return err
 			}
 			status := s.describe(view)
-			credit, err := manager.Credit(cmd.Context())
+			credit, err := manager.Stock().Credit(cmd.Context())
 			if err != nil {
 				fmt.Fprintln(s.log, "Warning: cannot read the team's credit:", err)
 			}
@@ -68,7 +69,7 @@ type poolStatus struct {
 	Message     string `json:"message,omitempty"`
 }
 
-func (s *session) describePool(p *fleet.Pool, currency string) poolStatus {
+func (s *session) describePool(p *capacity.Pool, currency string) poolStatus {
 	obstacle := s.obstacleOf(p)
 	return poolStatus{
 		Name: p.Name, MinSize: p.MinSize, MaxSize: p.MaxSize, Servers: len(p.Servers), Ready: p.Ready, Deploying: p.Arriving,
@@ -76,13 +77,13 @@ func (s *session) describePool(p *fleet.Pool, currency string) poolStatus {
 	}
 }
 
-func (s *session) describe(view *fleet.View) fleetStatus {
+func (s *session) describe(view *capacity.View) fleetStatus {
 	orphans, orphanSpend := view.Orphans()
 	status := fleetStatus{
 		Cluster: s.Fleet.Cluster, Project: s.Fleet.Project, HourlySpend: view.Spend.Format(view.Currency), Pools: []poolStatus{},
 		Orphans: s.describeServers(orphans, view), OrphanHourlySpend: orphanSpend.Format(view.Currency),
 	}
-	var servers []*fleet.Server
+	var servers []*capacity.Server
 	for _, p := range view.Pools {
 		status.Pools = append(status.Pools, s.describePool(p, view.Currency))
 		servers = append(servers, p.Servers...)
@@ -117,12 +118,12 @@ func (f fleetStatus) print(w io.Writer) {
 
 type serverList []v1alpha1.ServerStatus
 
-func (s *session) describeServers(servers []*fleet.Server, view *fleet.View) serverList {
+func (s *session) describeServers(servers []*capacity.Server, view *capacity.View) serverList {
 	list := serverList{}
 	now := time.Now()
 	for _, server := range servers {
 		status := server.Status(view.Currency, now)
-		if s.Fleet.Kube == nil && (server.Phase == fleet.Joining || server.Phase == fleet.Unjoined) {
+		if s.Fleet.Kube == nil && (server.Phase == lifecycle.PhaseJoining || server.Phase == lifecycle.PhaseUnjoined) {
 			// Without the cluster, it is unknown whether the server has joined.
 			status.Phase = "Running"
 			status.Reason = ""

@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/shopspring/decimal"
 	"github.com/spf13/cobra"
@@ -117,16 +116,14 @@ func (v *validation) readPools(ctx context.Context, offline bool) []*pool.Pool {
 
 func (v *validation) checkAgainstAPI(ctx context.Context, pools []*pool.Pool) {
 	cfg := v.session.Fleet
-	manager := fleet.New(cfg)
-	err := cfg.API.CheckProject(ctx, cfg.Project)
+	err := fleet.ExplainAccess(cfg.API.CheckProject(ctx, cfg.Project), cfg.Project)
 	if err == nil {
-		err = manager.RefreshStock(ctx, time.Now())
+		v.catalogue, err = v.session.readCatalogue(ctx)
 	}
 	if err != nil {
-		v.problem(fleet.ExplainAccess(err, cfg.Project))
+		v.problem(err)
 		return
 	}
-	v.catalogue = manager.Catalogue()
 	v.checkSSHKeys(ctx, pools)
 	total := decimal.NewNullDecimal(decimal.Zero)
 	for _, p := range pools {

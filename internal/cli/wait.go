@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/fleet"
 )
 
@@ -98,7 +99,7 @@ func (w *waiter) run(ctx context.Context) error {
 }
 
 // check reports whether the wait is over, and if it has failed, why. Otherwise it shows the progress.
-func (w *waiter) check(view *fleet.View, began time.Time) (done bool, err error) {
+func (w *waiter) check(view *capacity.View, began time.Time) (done bool, err error) {
 	p, err := findPool(view, w.name)
 	if err != nil {
 		return true, err
@@ -122,7 +123,7 @@ func (w *waiter) check(view *fleet.View, began time.Time) (done bool, err error)
 }
 
 // goalOf is the number of Ready nodes to wait for.
-func goalOf(p *fleet.Pool, target int) int {
+func goalOf(p *capacity.Pool, target int) int {
 	if target == noTarget {
 		return int(p.MinSize)
 	}
@@ -130,20 +131,20 @@ func goalOf(p *fleet.Pool, target int) int {
 }
 
 // reached reports whether a pool has its target of Ready nodes or, with no target, has settled.
-func reached(p *fleet.Pool, target int) bool {
+func reached(p *capacity.Pool, target int) bool {
 	settled := p.Arriving == 0 && !hasLeaving(p)
 	return p.Ready >= goalOf(p, target) && (target != noTarget || settled)
 }
 
-func hasLeaving(p *fleet.Pool) bool {
-	return slices.ContainsFunc(p.Servers, func(s *fleet.Server) bool { return s.Phase.Leaving() })
+func hasLeaving(p *capacity.Pool) bool {
+	return slices.ContainsFunc(p.Servers, func(s *capacity.Server) bool { return s.Phase.Leaving() })
 }
 
 // needsAPerson lists the obstacles that waiting does not clear.
-var needsAPerson = []fleet.Reason{fleet.Paused, fleet.PoolDeleting, fleet.JoinFailures, fleet.NotInCatalogue}
+var needsAPerson = []capacity.Reason{capacity.Paused, capacity.PoolDeleting, capacity.JoinFailures, capacity.NotInCatalogue}
 
 // outlook describes a pool's progress towards a goal. It returns an error if the pool cannot get there by itself.
-func outlook(p *fleet.Pool, goal int, obstacle fleet.Obstacle) (string, error) {
+func outlook(p *capacity.Pool, goal int, obstacle capacity.Obstacle) (string, error) {
 	line := fmt.Sprintf("pool %s has %d of %d nodes ready, %d on their way", p.Name, p.Ready, goal, p.Arriving)
 	short := p.Ready+p.Arriving < goal
 	switch {

@@ -6,18 +6,19 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"cherry-autoscaler/api/v1alpha1"
-	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/pool"
 )
 
 // workers is a pool of 2 to 5 servers.
-func workers(ready, arriving, leaving int) *fleet.Pool {
-	p := &fleet.Pool{
-		Pool:  &pool.Pool{Name: "workers", PoolSpec: v1alpha1.PoolSpec{MinSize: 2, MaxSize: 5}},
+func workers(ready, arriving, leaving int) *capacity.Pool {
+	p := &capacity.Pool{
+		Spec:  &capacity.Spec{Pool: &pool.Pool{Name: "workers", PoolSpec: v1alpha1.PoolSpec{MinSize: 2, MaxSize: 5}}},
 		Ready: ready, Arriving: arriving, Members: ready + arriving,
 	}
 	for range leaving {
-		p.Servers = append(p.Servers, &fleet.Server{Phase: fleet.Deleting})
+		p.Servers = append(p.Servers, &capacity.Server{Phase: lifecycle.PhaseDeleting})
 	}
 	return p
 }
@@ -25,7 +26,7 @@ func workers(ready, arriving, leaving int) *fleet.Pool {
 func TestReached(t *testing.T) {
 	for _, tc := range []struct {
 		name   string
-		pool   *fleet.Pool
+		pool   *capacity.Pool
 		target int
 		want   bool
 	}{
@@ -41,12 +42,12 @@ func TestReached(t *testing.T) {
 }
 
 func TestOutlook(t *testing.T) {
-	paused := fleet.Obstacle{Reason: fleet.Paused, Message: "it is paused"}
-	refused := fleet.Obstacle{Reason: fleet.OrderRefused, Message: "an order was refused"}
+	paused := capacity.Obstacle{Reason: capacity.Paused, Message: "it is paused"}
+	refused := capacity.Obstacle{Reason: capacity.OrderRefused, Message: "an order was refused"}
 	for _, tc := range []struct {
-		pool     *fleet.Pool
+		pool     *capacity.Pool
 		goal     int
-		obstacle fleet.Obstacle
+		obstacle capacity.Obstacle
 		want     string
 		fails    bool
 	}{

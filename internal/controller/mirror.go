@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/fleet"
 )
 
@@ -48,12 +49,12 @@ type mirrorReconciler struct {
 
 // snapshot is a view of the fleet, with its servers by the names of their objects.
 type snapshot struct {
-	view    *fleet.View
-	servers map[string]*fleet.Server
+	view    *capacity.View
+	servers map[string]*capacity.Server
 }
 
-func newSnapshot(view *fleet.View) *snapshot {
-	servers := make(map[string]*fleet.Server, len(view.Servers))
+func newSnapshot(view *capacity.View) *snapshot {
+	servers := make(map[string]*capacity.Server, len(view.Servers))
 	for _, s := range view.Servers {
 		servers[objectName(s, servers)] = s
 	}
@@ -115,14 +116,14 @@ func (m Mirror) owns(obj *v1alpha1.CherryServer) bool {
 }
 
 // shows reports whether an object exists and describes a server as it is now.
-func (m Mirror) shows(obj *v1alpha1.CherryServer, s *fleet.Server, view *fleet.View) bool {
+func (m Mirror) shows(obj *v1alpha1.CherryServer, s *capacity.Server, view *capacity.View) bool {
 	return obj != nil && obj.Labels[clusterLabel] == m.Cluster &&
 		sameStatus(obj.Status, s.Status(view.Currency, time.Now())) &&
 		sameOwner(obj.OwnerReferences, ownerOf(view.Pool(s.Pool)))
 }
 
 // updated returns a copy of an object that describes a server.
-func (m Mirror) updated(obj *v1alpha1.CherryServer, s *fleet.Server, view *fleet.View) *v1alpha1.CherryServer {
+func (m Mirror) updated(obj *v1alpha1.CherryServer, s *capacity.Server, view *capacity.View) *v1alpha1.CherryServer {
 	next := obj.DeepCopy()
 	next.Status = s.Status(view.Currency, time.Now())
 	next.OwnerReferences = ownerOf(view.Pool(s.Pool))
@@ -134,7 +135,7 @@ func (m Mirror) updated(obj *v1alpha1.CherryServer, s *fleet.Server, view *fleet
 }
 
 // objectName prefers the order's id to the server's, so that the name stays the same when an order becomes a server.
-func objectName(s *fleet.Server, taken map[string]*fleet.Server) string {
+func objectName(s *capacity.Server, taken map[string]*capacity.Server) string {
 	for _, id := range []string{s.Order, strconv.Itoa(s.ID)} {
 		name := sanitizeName(s.Pool + "-" + id)
 		if id != "" && name != "" && taken[name] == nil {
@@ -156,7 +157,7 @@ func sanitizeName(name string) string {
 	return strings.Trim(name[excess:], "-")
 }
 
-func ownerOf(p *fleet.Pool) []metav1.OwnerReference {
+func ownerOf(p *capacity.Pool) []metav1.OwnerReference {
 	// The garbage collector would remove the servers of a pool in foreground deletion as fast as they are made.
 	if p == nil || p.Object == nil || p.Deleting {
 		return nil

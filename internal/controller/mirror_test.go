@@ -8,22 +8,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cherry-autoscaler/api/v1alpha1"
-	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/capacity"
 )
 
 func TestObjectName(t *testing.T) {
-	taken := map[string]*fleet.Server{"web-copied": {}, "web-9": {}}
+	taken := map[string]*capacity.Server{"web-copied": {}, "web-9": {}}
 	for _, tc := range []struct {
-		server fleet.Server
+		server capacity.Server
 		want   string
 	}{
-		{fleet.Server{Pool: "web", Order: "abc"}, "web-abc"},
-		{fleet.Server{Pool: "web", Order: "abc", ID: 7}, "web-abc"},
-		{fleet.Server{Pool: "web", ID: 7}, "web-7"},
-		{fleet.Server{Pool: "_GPU Pool", ID: 7}, "gpu-pool-7"},
-		{fleet.Server{Pool: "web", Order: "copied", ID: 7}, "web-7"},
-		{fleet.Server{Pool: "web", Order: "copied", ID: 9}, "server-9"},
-		{fleet.Server{Pool: strings.Repeat("a", 300), ID: 7}, strings.Repeat("a", 251) + "-7"},
+		{capacity.Server{Pool: "web", Order: "abc"}, "web-abc"},
+		{capacity.Server{Pool: "web", Order: "abc", ID: 7}, "web-abc"},
+		{capacity.Server{Pool: "web", ID: 7}, "web-7"},
+		{capacity.Server{Pool: "_GPU Pool", ID: 7}, "gpu-pool-7"},
+		{capacity.Server{Pool: "web", Order: "copied", ID: 7}, "web-7"},
+		{capacity.Server{Pool: "web", Order: "copied", ID: 9}, "server-9"},
+		{capacity.Server{Pool: strings.Repeat("a", 300), ID: 7}, strings.Repeat("a", 251) + "-7"},
 	} {
 		assert.Equal(t, tc.want, objectName(&tc.server, taken))
 	}

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/fleet"
 	"cherry-autoscaler/internal/pool"
 )
@@ -23,7 +24,7 @@ type Pools struct {
 
 	informer cache.SharedIndexInformer
 	// lastView is the view that outdated saw last.
-	lastView *fleet.View
+	lastView *capacity.View
 
 	// mu guards known, and is held while the fleet is given its pools, so that an older set never replaces a newer one.
 	mu    sync.Mutex
@@ -101,7 +102,7 @@ func (c *Pools) refresh(ctx context.Context, obj *v1alpha1.CherryNodePool, last 
 	}
 	known := knownPool{resolution: last, hasFinalizer: slices.Contains(obj.Finalizers, finalizer)}
 	if last == nil || !last.current(obj) {
-		known.resolution = c.Resolve(ctx, obj, last, c.Fleet.Catalogue())
+		known.resolution = c.Resolve(ctx, obj, last, c.Fleet.View().Catalogue)
 	}
 	return known
 }

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"cherry-autoscaler/api/v1alpha1"
-	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/pool"
 )
 
@@ -34,7 +34,7 @@ func (c *Pools) report(ctx context.Context, obj *v1alpha1.CherryNodePool, r *Res
 	view := c.Fleet.View()
 	state := view.Pool(obj.Name)
 	if state == nil || c.clash(obj.Name) != nil {
-		state = &fleet.Pool{Pool: r.Pool}
+		state = &capacity.Pool{Spec: &capacity.Spec{Pool: r.Pool}}
 	}
 	held := controllerutil.ContainsFinalizer(obj, finalizer)
 	emptied := state.Deleting && len(state.Servers) == 0 && view.Stale == ""
@@ -53,7 +53,7 @@ func (c *Pools) patchFinalizer(ctx context.Context, obj *v1alpha1.CherryNodePool
 	return ignoreRace(c.Client.Patch(ctx, next, client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{})))
 }
 
-func (c *Pools) updateStatus(ctx context.Context, obj *v1alpha1.CherryNodePool, r *Resolution, state *fleet.Pool, view *fleet.View) error {
+func (c *Pools) updateStatus(ctx context.Context, obj *v1alpha1.CherryNodePool, r *Resolution, state *capacity.Pool, view *capacity.View) error {
 	status := *obj.Status.DeepCopy()
 	status.ObservedGeneration = obj.Generation
 	status.MinSize = int(state.MinSize)
@@ -77,13 +77,13 @@ func (c *Pools) updateStatus(ctx context.Context, obj *v1alpha1.CherryNodePool, 
 	if err := c.Client.Status().Update(ctx, next); err != nil {
 		return ignoreRace(err)
 	}
-	if readyChanged && (ready.Reason == string(fleet.InvalidSpec) || ready.Reason == ReasonUnknownAnnotation) {
+	if readyChanged && (ready.Reason == string(capacity.InvalidSpec) || ready.Reason == ReasonUnknownAnnotation) {
 		c.Recorder.Event(r.Pool.Object, corev1.EventTypeWarning, ready.Reason, ready.Message)
 	}
 	return nil
 }
 
-func readyCondition(obj *v1alpha1.CherryNodePool, r *Resolution, state *fleet.Pool) metav1.Condition {
+func readyCondition(obj *v1alpha1.CherryNodePool, r *Resolution, state *capacity.Pool) metav1.Condition {
 	condition := func(ok bool, reason, message string) metav1.Condition {
 		status := metav1.ConditionFalse
 		if ok {
@@ -100,15 +100,15 @@ func readyCondition(obj *v1alpha1.CherryNodePool, r *Resolution, state *fleet.Po
 	case state.Deleting:
 		return condition(false, string(obstacle.Reason), obstacle.Message)
 	case r.Rejected != nil && r.Pool.Broken == "":
-		return condition(false, string(fleet.InvalidSpec), oneLine(r.Rejected)+"; the last good settings stay in force")
+		return condition(false, string(capacity.InvalidSpec), oneLine(r.Rejected)+"; the last good settings stay in force")
 	case r.Rejected != nil:
-		return condition(false, string(fleet.InvalidSpec), oneLine(r.Rejected))
+		return condition(false, string(capacity.InvalidSpec), oneLine(r.Rejected))
 	case mistyped != nil:
 		return condition(false, ReasonUnknownAnnotation, oneLine(mistyped))
 	case obstacle.IsFault():
 		return condition(false, string(obstacle.Reason), obstacle.Message)
 	case state.Problem != nil:
-		return condition(false, string(fleet.NotInCatalogue), oneLine(state.Problem)+"; the rest of the pool works")
+		return condition(false, string(capacity.NotInCatalogue), oneLine(state.Problem)+"; the rest of the pool works")
 	case obstacle.Reason != "":
 		return condition(true, string(obstacle.Reason), obstacle.Message)
 	case r.warning != "":

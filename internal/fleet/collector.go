@@ -1,65 +1,89 @@
 package fleet
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/metrics"
 	"cherry-autoscaler/internal/offering"
-	"cherry-autoscaler/internal/pool"
 )
 
+// Collector exports the gauges, which it reads from the view at each scrape.
+type Collector struct {
+	m       *Manager
+	started time.Time
+}
+
+// NewCollector returns the collector of a manager that is about to start.
+func NewCollector(m *Manager) Collector {
+	return Collector{m: m, started: time.Now()}
+}
+
 // Describe implements prometheus.Collector. Sending nothing makes the collector unchecked, as its series come and go.
-func (m *Manager) Describe(chan<- *prometheus.Desc) {}
+func (Collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
-func (m *Manager) Collect(out chan<- prometheus.Metric) {
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		if metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...); err == nil {
-			out <- metric
-		}
-	}
-	v := m.View()
-	if v.ListedAt.IsZero() {
-		m.mu.Lock()
-		started := m.started
-		m.mu.Unlock()
-		gauge(metrics.InventoryAge, time.Since(started).Seconds())
+func (c Collector) Collect(out chan<- prometheus.Metric) {
+	view, g := c.m.View(), gauges{out}
+	g.set(metrics.InventoryAge, time.Since(cmp.Or(view.ListedAt, c.started)).Seconds())
+	if view.ListedAt.IsZero() {
 		return
 	}
-	gauge(metrics.InventoryAge, time.Since(v.ListedAt).Seconds())
-	gauge(metrics.Spend, v.Spend.Amount.InexactFloat64(), v.Currency)
-	if limit := m.cfg.MaxHourlySpend; limit.Valid {
-		gauge(metrics.SpendCap, limit.Decimal.InexactFloat64(), v.Currency)
+	g.set(metrics.Spend, view.Spend.Amount.InexactFloat64(), view.Currency)
+	if limit := c.m.cfg.MaxHourlySpend; limit.Valid {
+		g.set(metrics.SpendCap, limit.Decimal.InexactFloat64(), view.Currency)
 	}
-	orphans, orphanSpend := v.Orphans()
-	gauge(metrics.Orphans, float64(len(orphans)))
-	gauge(metrics.OrphanSpend, orphanSpend.Amount.InexactFloat64(), v.Currency)
+	orphans, orphanSpend := view.Orphans()
+	g.set(metrics.Orphans, float64(len(orphans)))
+	g.set(metrics.OrphanSpend, orphanSpend.Amount.InexactFloat64(), view.Currency)
+	g.setStock(view)
+	for _, p := range view.Pools {
+		g.setPool(p, view.Currency)
+	}
+}
 
+type gauges struct {
+	out chan<- prometheus.Metric
+}
+
+// set leaves out a series whose label is not valid text, which a slug from the API could be.
+func (g gauges) set(desc *prometheus.Desc, value float64, labels ...string) {
+	if metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...); err == nil {
+		g.out <- metric
+	}
+}
+
+func (g gauges) setPool(p *capacity.Pool, currency string) {
+	phases := map[lifecycle.Phase]int{}
+	for _, s := range p.Servers {
+		phases[s.Phase]++
+	}
+	for _, phase := range lifecycle.Phases {
+		g.set(metrics.Servers, float64(phases[phase]), p.Name, string(phase))
+	}
+	g.set(metrics.PoolSpend, p.Spend.Amount.InexactFloat64(), p.Name, currency)
+	if p.SpendCap.Valid {
+		g.set(metrics.PoolSpendCap, p.SpendCap.Decimal.InexactFloat64(), p.Name, currency)
+	}
+	if p.Obstacle.Reason != "" {
+		g.set(metrics.PoolBlocked, 1, p.Name, string(p.Obstacle.Reason))
+	}
+}
+
+func (g gauges) setStock(view *capacity.View) {
 	stock := map[offering.Key]int{}
-	for _, p := range v.Pools {
-		phases := map[Phase]int{}
-		for _, s := range p.Servers {
-			phases[s.Phase]++
-		}
-		for _, phase := range Phases {
-			gauge(metrics.Servers, float64(phases[phase]), p.Name, string(phase))
-		}
-		gauge(metrics.PoolSpend, p.Spend.Amount.InexactFloat64(), p.Name, v.Currency)
-		if limit := pool.Amount(p.MaxHourlySpend); limit.Valid {
-			gauge(metrics.PoolSpendCap, limit.Decimal.InexactFloat64(), p.Name, v.Currency)
-		}
-		if p.Obstacle.Reason != "" {
-			gauge(metrics.PoolBlocked, 1, p.Name, string(p.Obstacle.Reason))
-		}
-		for _, g := range p.Groups {
-			if g.Stock != nil {
-				stock[g.Key] = *g.Stock
+	for _, p := range view.Pools {
+		for _, group := range p.Groups {
+			if group.Stock != nil {
+				stock[group.Key] = *group.Stock
 			}
 		}
 	}
 	for key, count := range stock {
-		gauge(metrics.Stock, float64(count), key.Plan, key.Region, string(key.Market))
+		g.set(metrics.Stock, float64(count), key.Plan, key.Region, string(key.Market))
 	}
 }

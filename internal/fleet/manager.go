@@ -1,145 +1,125 @@
 // Package fleet owns what exists and what is on order. It is the only code that orders or deletes a server.
 //
-// State lives behind one mutex, which is never held across I/O. Readers get an immutable View.
+// It decides little itself. It gathers facts, asks the pure packages lifecycle and capacity, and carries out what they say.
+// All state lives behind one mutex, which is never held across I/O. Readers get an immutable View.
 // What must outlast a crash is in the record, which is written before each order and each delete.
 package fleet
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/shopspring/decimal"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
-	kuberecord "k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
 	"cherry-autoscaler/internal/bootstrap"
-	"cherry-autoscaler/internal/cherry"
+	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/ledger"
+	"cherry-autoscaler/internal/nodeops"
 	"cherry-autoscaler/internal/pool"
-	"cherry-autoscaler/internal/settings"
+	"cherry-autoscaler/internal/stock"
 )
 
 const (
-	// DefaultProvisionTime covers the slowest deploy seen, 27 minutes, twice over.
-	DefaultProvisionTime = time.Hour
-	// stopGrace lets orders that are on the wire finish when the process stops, within a pod's 30 s.
+	// stopGrace lets orders that have been sent get their reply when the process stops, within a pod's 30 s.
 	stopGrace = 15 * time.Second
 	// kubeTimeout bounds one call to the API server.
 	kubeTimeout = 15 * time.Second
+	// viewLife bounds how late a quiet fleet's view shows what the mere passing of time has changed.
+	viewLife = time.Minute
 )
 
-// Config sets up a Manager. Commands that only look need no more than Settings.
-type Config struct {
-	*settings.Settings
-	Kube kubernetes.Interface
-	// Nodes and Pods read the cluster from memory.
-	Nodes    func() []*corev1.Node
-	Pods     func() []*corev1.Pod
-	Recorder kuberecord.EventRecorder
-	// Wake asks for a loop, when what can be bought has changed.
-	Wake func()
-
-	// ProvisionTime is how long a server has to join, unless its pool says otherwise.
-	ProvisionTime time.Duration
-	// A refused offering rests for CoolDown, doubling up to MaxCoolDown, and starts over after CoolDownReset.
-	CoolDown, MaxCoolDown, CoolDownReset time.Duration
-	// ExpendablePriority is the priority below which the core does not drain a pod.
-	ExpendablePriority int
-	// IsStartupTaint knows the taints that mark a node as still starting.
-	IsStartupTaint func(key string) bool
-}
+// ErrDeposed means that another process has taken over the record.
+var ErrDeposed = ledger.ErrDeposed
 
 // Manager keeps the inventory, and follows every order and delete to its end.
 type Manager struct {
-	cfg    Config
-	joiner bootstrap.Joiner
-	store  *store
-	view   atomic.Pointer[View]
-	// pollSoon and tendSoon cut the waits of the two background loops short.
-	pollSoon, tendSoon chan struct{}
-	loaded             chan struct{}
+	cfg     Config
+	stock   *stock.Reader
+	joiner  bootstrap.Joiner
+	nodeOps nodeops.Client
+	journal *journal
 
-	// life ends when the process stops or is deposed; wire ends stopGrace later.
-	life, wire context.Context
-	stop       context.CancelCauseFunc
-	work       sync.WaitGroup
+	// mu guards state. Only update and read take it.
+	mu    sync.Mutex
+	state *state
+	// view is nil when the state has changed since it was built.
+	view atomic.Pointer[capacity.View]
 
-	mu      sync.Mutex
-	started time.Time
-	rec     record
-	unsaved bool
-	pools   map[string]*poolState
-	inventory
-	stock
-	// announced holds the time until which each event is not repeated.
-	announced map[string]time.Time
+	// pollSoon and reconcileSoon cut the waits of the two loops short.
+	pollSoon, reconcileSoon trigger
+	loaded                  chan struct{}
+	// leaderCtx ends when the process stops or is deposed. inFlightCtx ends stopGrace later.
+	leaderCtx, inFlightCtx context.Context
+	stop                   context.CancelCauseFunc
+	work                   sync.WaitGroup
 }
 
 // New returns a manager that has read nothing yet. Start it to scale, or Survey it to look.
 func New(cfg Config) *Manager {
-	if cfg.ProvisionTime == 0 {
-		cfg.ProvisionTime = DefaultProvisionTime
+	if cfg.Cache == nil {
+		cfg.Cache = &Snapshot{}
 	}
 	m := &Manager{
-		cfg: cfg, joiner: bootstrap.Joiner{Cluster: cfg.Cluster, Kube: cfg.Kube}, started: time.Now(),
-		pollSoon: make(chan struct{}, 1), tendSoon: make(chan struct{}, 1), loaded: make(chan struct{}),
-		rec: newRecord(), announced: map[string]time.Time{},
-		inventory: inventory{servers: map[int]*server{}, strangers: map[int]bool{}, failedChecks: map[int]int{}},
-		stock:     stock{reading: make(chan struct{}, 1), cooling: map[GroupKey]cooling{}},
+		cfg:           cfg,
+		stock:         stock.NewReader(cfg.API, cfg.Project),
+		joiner:        bootstrap.Joiner{Cluster: cfg.Cluster, Kube: cfg.Kube},
+		nodeOps:       nodeops.Client{Kube: cfg.Kube},
+		state:         newState(cfg),
+		pollSoon:      newTrigger(),
+		reconcileSoon: newTrigger(),
+		loaded:        make(chan struct{}),
 	}
 	if cfg.Kube != nil {
-		m.store = newStore(cfg.Kube, cfg.Namespace, cfg.RecordName)
+		m.journal = newJournal(m)
 	}
 	m.SetPools(cfg.Pools)
 	return m
 }
 
-// CheckAccess fails if the API rejects the key or the project. An outage is no failure: the manager waits one out.
-func CheckAccess(ctx context.Context, s *settings.Settings) error {
-	err := s.API.CheckProject(ctx, s.Project)
-	if cherry.IsRefused(err) {
-		return ExplainAccess(err, s.Project)
+// update changes the state under the lock. It then drops the view, and wakes the loops that the change asked for.
+func (m *Manager) update(change func(*state)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change(m.state)
+	m.view.Store(nil)
+
+	wake := m.state.wake
+	m.state.wake = wakeups{}
+	if wake.poll {
+		m.pollSoon.fire()
 	}
-	if err != nil {
-		klog.ErrorS(err, "The Cherry API is not answering; nothing is bought or deleted until it does")
+	if wake.reconcile {
+		m.reconcileSoon.fire()
 	}
-	return nil
+	if wake.core && m.cfg.Wake != nil {
+		m.cfg.Wake()
+	}
 }
 
-// ExplainAccess adds what to do to an error from a call on the project.
-func ExplainAccess(err error, project int) error {
-	switch {
-	case cherry.IsDenied(err):
-		return fmt.Errorf("%w; check that the API key is current and belongs to the team of project %d", err, project)
-	case cherry.IsNotFound(err):
-		return fmt.Errorf("%w; check CHERRY_PROJECT_ID or project-id", err)
-	}
-	return err
+// read looks at the state under the lock. It must change nothing that the view shows.
+func (m *Manager) read(look func(*state)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	look(m.state)
 }
 
 // Start takes over the record, which fences off any earlier leader, and begins to follow the fleet.
 func (m *Manager) Start(ctx context.Context) error {
-	rec, err := m.store.takeOver(ctx, m.cfg.Cluster, m.cfg.Project)
+	record, err := m.journal.takeOver(ctx)
 	if err != nil {
 		return err
 	}
-	m.mu.Lock()
-	m.started = time.Now()
-	m.adopt(rec)
-	m.mu.Unlock()
+	m.update(func(s *state) { s.load(record, klog.FromContext(ctx)) })
 
-	m.life, m.stop = context.WithCancelCause(ctx)
-	wire, cut := context.WithCancel(context.WithoutCancel(ctx))
-	m.wire = wire
-	context.AfterFunc(m.life, func() { time.AfterFunc(stopGrace, cut) })
-	m.work.Go(func() { m.poll(m.life) })
-	m.work.Go(func() { m.tend(m.life) })
+	m.leaderCtx, m.stop = context.WithCancelCause(ctx)
+	var endInFlight context.CancelFunc
+	m.inFlightCtx, endInFlight = context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(m.leaderCtx, func() { time.AfterFunc(stopGrace, endInFlight) })
+	m.work.Go(func() { poller{m}.run(m.leaderCtx) })
+	m.work.Go(func() { reconciler{m}.run(m.leaderCtx) })
 	return nil
 }
 
@@ -148,166 +128,115 @@ func (m *Manager) Loaded() <-chan struct{} {
 	return m.loaded
 }
 
-// Done is closed when the manager stops, because its context ended or another leader took the record.
-func (m *Manager) Done() <-chan struct{} {
-	return m.life.Done()
-}
-
-// Wait returns once a stopped manager has settled its books. The error is for a deposed one.
+// Wait returns once the manager has stopped and written its record. The error is for a deposed one.
 func (m *Manager) Wait() error {
-	<-m.life.Done()
-	m.mu.Lock() // Whoever holds it has either seen the end of life or joined the work.
-	m.view.Store(nil)
-	m.mu.Unlock()
+	<-m.leaderCtx.Done()
+	// A purchase joins m.work under the lock, and only while leaderCtx lasts. After this update, none can join any more.
+	m.update(func(*state) {})
 	m.work.Wait()
-	if err := context.Cause(m.life); errors.Is(err, ErrDeposed) {
+	if err := context.Cause(m.leaderCtx); errors.Is(err, ErrDeposed) {
 		return err
 	}
-	if err := m.save(context.WithoutCancel(m.life)); err != nil {
-		klog.ErrorS(err, "The next leader will settle open orders from listings")
+	if err := m.journal.save(context.WithoutCancel(m.leaderCtx)); err != nil {
+		klog.FromContext(m.leaderCtx).Error(err, "The next leader will settle open orders from listings")
 	}
 	return nil
 }
 
-// Survey reads the record and the inventory once, and changes nothing.
-func (m *Manager) Survey(ctx context.Context) (*View, error) {
-	if m.store != nil {
-		rec, err := m.store.peek(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if rec.Cluster == m.cfg.Cluster {
-			m.mu.Lock()
-			m.adopt(rec)
-			m.mu.Unlock()
-		}
-	}
-	if err := m.refresh(ctx); err != nil {
-		return nil, ExplainAccess(err, m.cfg.Project)
-	}
-	return m.View(), nil
-}
-
-// adopt makes a stored record the current one. Its writer may have sent any order in it.
-func (m *Manager) adopt(rec record) {
-	m.rec = rec
-	for _, o := range rec.Orders {
-		if o.Server == 0 {
-			o.answered = time.Now()
-		}
-	}
-	m.changed()
-}
-
-// SetPools replaces the pools.
-func (m *Manager) SetPools(pools []*pool.Pool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	next, same := make(map[string]*poolState, len(pools)), len(pools) == len(m.pools)
-	for _, p := range pools {
-		if old := m.pools[p.Name]; old != nil && (old.Pool == p || reflect.DeepEqual(old.Pool, p)) {
-			next[p.Name] = old
-			continue
-		}
-		next[p.Name], same = m.newPoolState(p), false
-	}
-	if m.pools = next; !same {
-		m.changed()
-		m.wake()
-		signal(m.tendSoon)
-	}
-}
-
-// View returns the current state. It costs one atomic load unless the state has changed.
-func (m *Manager) View() *View {
-	if v := m.view.Load(); v != nil {
-		return v
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.currentView()
-}
-
-func (m *Manager) currentView() *View {
-	v := m.view.Load()
-	if v == nil {
-		v = m.buildView(time.Now())
-		m.view.Store(v)
-	}
-	return v
-}
-
-// changed must follow every change to the state.
-func (m *Manager) changed() {
-	m.view.Store(nil)
-}
-
-// recorded must follow every change to the record.
-func (m *Manager) recorded() {
-	m.unsaved = true
-	m.changed()
-}
-
-func (m *Manager) wake() {
-	if m.cfg.Wake != nil {
-		m.cfg.Wake()
-	}
-}
-
-// save writes the record. Success proves that no other leader has taken over.
-func (m *Manager) save(ctx context.Context) error {
-	err := m.store.write(ctx, func() ([]byte, error) {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.unsaved = false
-		return m.rec.encode()
-	})
-	if err != nil {
-		m.mu.Lock()
-		m.unsaved = true
-		m.mu.Unlock()
-	}
-	return m.heed(err)
-}
-
-// heed stops the manager if the error says that it was deposed.
-func (m *Manager) heed(err error) error {
+// stopIfDeposed stops the manager if the error says that another leader has taken over. It returns the error.
+func (m *Manager) stopIfDeposed(err error) error {
 	if errors.Is(err, ErrDeposed) {
 		m.stop(err)
 	}
 	return err
 }
 
-// ProvisionTime is how long a pool's servers have to join. The pool may be nil.
-func (m *Manager) ProvisionTime(p *pool.Pool) time.Duration {
-	if p != nil && p.Options.MaxNodeProvisionTime != nil {
-		return *p.Options.MaxNodeProvisionTime
+// Survey reads the record and the inventory once, and changes nothing.
+func (m *Manager) Survey(ctx context.Context) (*capacity.View, error) {
+	if m.journal != nil {
+		record, err := m.journal.store.Read(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if record.Cluster == m.cfg.Cluster {
+			m.update(func(s *state) { s.load(record, klog.FromContext(ctx)) })
+		}
 	}
-	return m.cfg.ProvisionTime
+	if err := (poller{m}).refresh(ctx); err != nil {
+		return nil, ExplainAccess(err, m.cfg.Project)
+	}
+	return m.View(), nil
 }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
+// SetPools replaces the pools.
+func (m *Manager) SetPools(pools []*pool.Pool) {
+	var same bool
+	m.read(func(s *state) { same = s.pools.same(pools) })
+	if !same {
+		m.update(func(s *state) { s.setPools(pools) })
 	}
 }
 
-// pause waits for d, or less if soon is signalled. It returns false when ctx ends.
-func pause(ctx context.Context, d time.Duration, soon <-chan struct{}) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-soon:
-	case <-ctx.Done():
+// View returns the current state. It costs one atomic load unless the state has changed.
+func (m *Manager) View() *capacity.View {
+	view := m.view.Load()
+	if view != nil {
+		return view
 	}
-	return ctx.Err() == nil
+	m.read(func(s *state) {
+		view = m.view.Load()
+		if view == nil {
+			view = s.buildView(time.Now())
+			m.view.Store(view)
+		}
+	})
+	return view
 }
 
-func higher(a, b decimal.NullDecimal) decimal.NullDecimal {
-	if !a.Valid || (b.Valid && b.Decimal.GreaterThan(a.Decimal)) {
-		return b
+// Observe matches the cluster's nodes to servers now.
+// It keeps the view of a quiet fleet, which at thousands of servers would be most of a loop's cost to build.
+func (m *Manager) Observe() {
+	var quiet bool
+	m.read(func(s *state) {
+		view := m.view.Load()
+		quiet = view != nil && time.Since(view.BuiltAt) < viewLife && s.quiet()
+	})
+	if !quiet {
+		m.update(func(s *state) { s.observe(time.Now()) })
 	}
-	return a
+}
+
+// NodesChanged asks for a reconciliation soon, when a node has come, gone or changed.
+func (m *Manager) NodesChanged() {
+	m.reconcileSoon.fire()
+}
+
+// Stock is the reader of the catalogue that the manager uses.
+func (m *Manager) Stock() *stock.Reader {
+	return m.stock
+}
+
+// RefreshStock reads the catalogue, unless that has been tried since the given time.
+// A failure holds buying back, and shows as the pools' obstacle.
+func (m *Manager) RefreshStock(ctx context.Context, since time.Time) {
+	var known stock.Reading
+	m.read(func(s *state) {
+		known = s.stock
+		if s.stockSuspect.After(since) {
+			since = s.stockSuspect
+		}
+	})
+	if reading := m.stock.Read(ctx, since); reading.Tried.After(known.Tried) {
+		before := m.View()
+		m.update(func(s *state) { s.setStock(reading) })
+		// The core takes up new groups only at the start of a loop.
+		if !m.View().SameGroups(before) && m.cfg.Wake != nil {
+			m.cfg.Wake()
+		}
+	}
+}
+
+// Announce emits an event, unless one with the same pool, reason and topic is still current.
+func (m *Manager) Announce(topic string, event Event) {
+	m.read(func(s *state) { s.events.announce(topic, event) })
 }

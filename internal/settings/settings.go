@@ -58,7 +58,8 @@ func (in *Input) AddFlags(fs *pflag.FlagSet) {
 
 // Settings is the checked configuration.
 type Settings struct {
-	API     cherry.API
+	// Client is nil when there is no usable key or address, or the command runs offline.
+	Client  *cherry.Config
 	Project int
 	Cluster string
 	// ClusterConflict is true when the cloud-config has overruled --cluster-name.
@@ -139,12 +140,10 @@ func (s *Settings) loadClient(in Input, env func(string) string) error {
 	if !(in.APIRate > 0) { // Unlike <= 0, this also refuses NaN.
 		rateErr = errors.New("--cherry-api-rate: must be above 0")
 	}
-	client, urlErr := cherry.New(cherry.Config{
-		Key: key, URL: env("CHERRY_API_URL"), Rate: in.APIRate, UserAgent: "cherry-autoscaler/" + Version, Transport: in.Transport,
-	})
+	base, urlErr := cherry.ParseURL(env("CHERRY_API_URL"))
 	err := errors.Join(keyErr, rateErr, pool.Within("CHERRY_API_URL", urlErr))
 	if err == nil {
-		s.API = client
+		s.Client = &cherry.Config{Key: key, URL: base, Rate: in.APIRate, UserAgent: "cherry-autoscaler/" + Version, Transport: in.Transport}
 	}
 	return err
 }

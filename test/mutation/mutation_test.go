@@ -18,7 +18,7 @@ var guards = []struct {
 	name, file, guard, without, broken string
 }{
 	{
-		"an order with no reply counts as placed", "internal/fleet/order.go",
+		"an order with no reply counts as placed", "internal/fleet/purchase.go",
 		"case cherry.IsRefused(err):", "case err != nil:", "bought twice",
 	},
 	{
@@ -26,15 +26,15 @@ var guards = []struct {
 		"u.registry.RegisterScaleUp(ctx, g, len(state.Members)+len(state.Leaving), now)", "", "bought twice",
 	},
 	{
-		"an overdue server is given up", "internal/fleet/follow.go",
-		"case now.After(m.deadline(o)) && (", "case false && (", "leaked|never settled",
+		"an overdue server is given up", "internal/lifecycle/step.go",
+		"if watched && m.overdue(env.Now) {", "if watched && false {", "leaked|never settled",
 	},
 	{
-		"a prepaid server is kept", "internal/fleet/follow.go",
-		"case s.Prepaid:", "case false:", "destroyed",
+		"a prepaid server is kept", "internal/lifecycle/machine.go",
+		"case m.Server.Prepaid:", "case false:", "destroyed",
 	},
 	{
-		"the spend cap holds", "internal/fleet/limits.go",
+		"the spend cap holds", "internal/capacity/limits.go",
 		"if !limit.Valid || a.room == 0 {", "if true {", "over its cap",
 	},
 }

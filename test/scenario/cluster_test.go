@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
-	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/nodestate"
 	"cherry-autoscaler/internal/simulator"
 )
 
@@ -130,7 +130,7 @@ func (w *world) reap(alive map[string]bool) {
 		return time.Since(silent[name])
 	}
 	for _, node := range w.kube.Nodes() {
-		if !alive[node.Name] && node.Annotations[outsider] == "" && since(node.Name) > unreadyAfter && fleet.IsReady(node) {
+		if !alive[node.Name] && node.Annotations[outsider] == "" && since(node.Name) > unreadyAfter && nodestate.IsReady(node) {
 			node = node.DeepCopy()
 			node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.Now()}}
 			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule})
@@ -214,7 +214,7 @@ func (w *world) schedule() {
 }
 
 func (w *world) fit(pod *corev1.Pod, node *corev1.Node, used map[corev1.ResourceName]int64) (score float64, fits bool) {
-	if node.Spec.Unschedulable || !fleet.IsReady(node) || !labels.SelectorFromValidatedSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels)) {
+	if node.Spec.Unschedulable || !nodestate.IsReady(node) || !labels.SelectorFromValidatedSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels)) {
 		return 0, false
 	}
 	for _, taint := range node.Spec.Taints {

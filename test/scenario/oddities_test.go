@@ -103,13 +103,15 @@ func TestDeniedReadDoesNotDropAServerFromTheLimits(t *testing.T) {
 func TestTeamPricesOutlastARejectedKey(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		w.pool("workers", "{}")
-		w.start()
-		time.Sleep(time.Minute)
+		// The key is rejected before the team has been found, and list prices need no key.
 		w.cloud.With(func(s *simulator.State) { s.Key = "another" })
+		w.start()
 		time.Sleep(20 * time.Minute)
+		require.Positive(t, w.calls("GET teams"))
 		w.cloud.With(func(s *simulator.State) { s.Key = simulator.Key })
 		time.Sleep(10 * time.Minute)
 		assert.Zero(t, w.calls("GET plans"))
+		assert.Positive(t, w.calls(simulator.ListPlans))
 	})
 }
 
@@ -149,12 +151,13 @@ func TestOrderThatWasNotPlacedFallsBack(t *testing.T) {
 }
 
 func TestAllOrNothingOutlastsACrash(t *testing.T) {
-	scenario(t, func(_ *testing.T, w *world) {
+	scenario(t, func(t *testing.T, w *world) {
 		w.inTree("[nodegroupdef \"default\"]\nplan = "+simulator.Metal+"\n", "0:10:workers")
 		first := w.idle()
 		go func() { assert.Error(t, first.group("workers").AtomicIncreaseSize(w.ctx, 10)) }()
-		w.eventually(10*time.Second, func() bool { return w.bought() >= 2 })
+		require.True(t, w.eventually(10*time.Second, func() bool { return w.bought() >= 2 }))
 		first.kill()
+		require.Less(t, w.live(), 10, "the crash leaves a part of the scale-up")
 		w.start()
 		w.await(7*time.Minute, w.live, 0)
 	})

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	ours     = "autoscaling.cherryservers.com/"
-	capacity = "capacity.cluster-autoscaler.kubernetes.io/"
-	oneLoop  = 10 * time.Second
+	ours       = "autoscaling.cherryservers.com/"
+	capacityOf = "capacity.cluster-autoscaler.kubernetes.io/"
+	oneLoop    = 10 * time.Second
 )
 
 func TestPoolEditsTakeEffectWithinALoop(t *testing.T) {
@@ -37,8 +37,8 @@ func TestPoolEditsTakeEffectWithinALoop(t *testing.T) {
 		w.deploy("b", 1, "1", selecting("team", "b"), tolerating("special"))
 		time.Sleep(time.Minute)
 		require.Equal(t, 2, w.bought())
-		w.annotate("workers", capacity+"labels", "team=b")
-		w.annotate("workers", capacity+"taints", "special=yes:NoSchedule")
+		w.annotate("workers", capacityOf+"labels", "team=b")
+		w.annotate("workers", capacityOf+"taints", "special=yes:NoSchedule")
 		w.await(oneLoop, w.bought, 3)
 		w.await(3*time.Minute, w.running, 1)
 		assert.Equal(t, []corev1.Taint{{Key: "special", Value: "yes", Effect: "NoSchedule"}}, w.kube.Node(w.kube.Pods()[0].Spec.NodeName).Spec.Taints)
@@ -155,7 +155,7 @@ func TestAnnotationsSetGroupOptions(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, []time.Duration{3 * time.Minute, 4 * time.Minute, 5 * time.Minute}, []time.Duration{o.ScaleDownUnneededTime, o.ScaleDownUnreadyTime, o.MaxNodeStartupTime})
 		assert.Equal(t, []float64{0.1, 0.2}, []float64{o.ScaleDownUtilizationThreshold, o.ScaleDownGpuUtilizationThreshold})
-		assert.Equal(t, 2*time.Hour, p.Fleet.ProvisionTime(p.Fleet.View().Pool("workers").Pool))
+		assert.Equal(t, 2*time.Hour, p.Fleet.View().Pool("workers").ProvisionTime)
 		assert.True(t, o.IgnoreDaemonSetsUtilization)
 
 		o, err = p.group("plain").GetOptions(w.ctx, p.Core.NodeGroupDefaults)
@@ -199,7 +199,7 @@ func TestPodThatAlmostFitsCostsOneServer(t *testing.T) {
 		},
 		"by an annotation": func(w *world) {
 			w.cloud.With(func(s *simulator.State) { s.Plan(simulator.VDS).CPUs, s.Plan(simulator.VDS).Cores = 6, 6 })
-			w.annotate("workers", capacity+"cpu", "8")
+			w.annotate("workers", capacityOf+"cpu", "8")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

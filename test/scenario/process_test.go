@@ -75,7 +75,7 @@ func (w *world) prepare(extra ...string) *process {
 		}
 		return nil
 	})
-	p.Autoscaler = app.New(options, &app.Cluster{Config: &rest.Config{Host: "127.0.0.1:1"}, Kube: p.kube, Objects: w.objects, Mirror: w.mirror})
+	p.Autoscaler = app.New(options, &app.Cluster{Config: &rest.Config{Host: "127.0.0.1:1"}, Kube: p.kube, Objects: w.objects, Mirror: w.mirror}, app.NewMonitors(options))
 	w.controlOnce.Do(func() { go w.control() })
 	return p
 }

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -28,13 +27,27 @@ import (
 	"cherry-autoscaler/internal/bootstrap"
 	"cherry-autoscaler/internal/controller"
 	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/nodestate"
 )
+
+// Monitors are served over HTTP, also while this process is not the leader.
+type Monitors struct {
+	Health    *coremetrics.HealthCheck
+	Snapshots debuggingsnapshot.DebuggingSnapshotter
+}
+
+// NewMonitors starts nothing.
+func NewMonitors(o *Options) Monitors {
+	return Monitors{
+		Health:    coremetrics.NewHealthCheck(o.Core.MaxInactivityTime, o.Core.MaxFailingTime, o.Core.MaxStartupTime),
+		Snapshots: debuggingsnapshot.NewDebuggingSnapshotter(o.Core.DebuggingSnapshotEnabled),
+	}
+}
 
 // Autoscaler is one term as leader: the core, the fleet and the controllers.
 type Autoscaler struct {
-	Health    *coremetrics.HealthCheck
-	Snapshots debuggingsnapshot.DebuggingSnapshotter
-	Fleet     *fleet.Manager
+	Monitors
+	Fleet *fleet.Manager
 	// Provider and Core are set by Start.
 	Provider *cherryservers.Provider
 	Core     *core.StaticAutoscaler
@@ -48,28 +61,19 @@ type Autoscaler struct {
 }
 
 // New wires the parts together, and starts none.
-func New(o *Options, cluster *Cluster) *Autoscaler {
+func New(o *Options, cluster *Cluster, monitors Monitors) *Autoscaler {
 	a := &Autoscaler{
-		opts: o, cluster: cluster, trigger: newTrigger(o.Core.NewPodScaleUpDelay),
-		Health:    coremetrics.NewHealthCheck(o.Core.MaxInactivityTime, o.Core.MaxFailingTime, o.Core.MaxStartupTime),
-		Snapshots: debuggingsnapshot.NewDebuggingSnapshotter(false),
-		factory:   informers.NewSharedInformerFactoryWithOptions(cluster.Kube, 0, informers.WithTransform(ctrlcache.TransformStripManagedFields())),
+		Monitors: monitors, opts: o, cluster: cluster, trigger: newTrigger(o.Core.NewPodScaleUpDelay),
+		factory: informers.NewSharedInformerFactoryWithOptions(cluster.Kube, 0, informers.WithTransform(ctrlcache.TransformStripManagedFields())),
 		// Each order and release is an event of its own, so none is merged or dropped as spam.
 		events: record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 1000, QPS: 10, MaxEvents: math.MaxInt32})),
 	}
 	a.recorder = a.events.NewRecorder(clientscheme.Scheme, corev1.EventSource{Component: "cherry-autoscaler"})
-	nodes, pods := a.factory.Core().V1().Nodes().Lister(), a.factory.Core().V1().Pods().Lister()
 	cfg := o.FleetConfig()
-	cfg.Kube, cfg.Recorder, cfg.Wake = cluster.Kube, a.recorder, a.trigger.wake
-	// Listers read memory, and cannot fail.
-	cfg.Nodes = func() []*corev1.Node {
-		all, _ := nodes.List(labels.Everything())
-		return all
-	}
-	cfg.Pods = func() []*corev1.Pod {
-		all, _ := pods.List(labels.Everything())
-		return all
-	}
+	cfg.Kube = cluster.Kube
+	cfg.Cache = newInformerCache(a.factory)
+	cfg.Recorder = a.recorder
+	cfg.Wake = a.trigger.wake
 	a.Fleet = fleet.New(cfg)
 	return a
 }
@@ -123,7 +127,7 @@ func (a *Autoscaler) Start(ctx context.Context, tasks *errgroup.Group) error {
 
 // buildCore returns once the informers have synced, so that the fleet never mistakes an empty cache for missing nodes.
 func (a *Autoscaler) buildCore(ctx context.Context, tasks *errgroup.Group) error {
-	scheme, err := Scheme()
+	scheme, err := sharedScheme()
 	if err != nil {
 		return err
 	}
@@ -151,11 +155,14 @@ func (a *Autoscaler) buildCore(ctx context.Context, tasks *errgroup.Group) error
 }
 
 func (a *Autoscaler) watch() error {
+	if err := indexPodsByNode(a.factory); err != nil {
+		return err
+	}
 	_, err := a.factory.Core().V1().Nodes().TypedInformer().AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[*corev1.Node]{
 		AddFunc:    func(*corev1.Node) { a.Fleet.NodesChanged() },
 		DeleteFunc: func(cache.DeletedObject[*corev1.Node]) { a.Fleet.NodesChanged() },
 		UpdateFunc: func(old, node *corev1.Node) {
-			if fleet.NodeDiffers(old, node) {
+			if nodestate.Differs(old, node) {
 				a.Fleet.NodesChanged()
 			}
 		},
@@ -185,11 +192,12 @@ func (a *Autoscaler) awaitInventory(ctx context.Context) error {
 func (a *Autoscaler) loop(ctx context.Context) {
 	_ = a.Core.Start() // It starts a goroutine, and cannot fail.
 	defer func() {
-		if a.Core.ExitCleanUp(); !a.opts.Core.WriteStatusConfigMap {
+		a.Core.ExitCleanUp()
+		if !a.opts.Core.WriteStatusConfigMap {
 			a.Core.ClusterStateRegistry.Stop()
 		}
 	}()
-	klog.InfoS("Scaling", "pools", len(a.Fleet.View().Pools), "servers", len(a.Fleet.View().Servers))
+	klog.FromContext(ctx).Info("Scaling", "pools", len(a.Fleet.View().Pools), "servers", len(a.Fleet.View().Servers))
 	for iteration := 1; ctx.Err() == nil; iteration++ {
 		began := time.Now()
 		loop.RunAutoscalerOnce(ctx, a.Core, a.Health, began, iteration)

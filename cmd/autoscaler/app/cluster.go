@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	quotav1 "k8s.io/autoscaler/cluster-autoscaler/apis/capacityquota/autoscaling.x-k8s.io/v1beta1"
@@ -32,11 +33,11 @@ type Cluster struct {
 	Mirror bool
 }
 
-// Scheme holds the built-in kinds, ours and the core's quota.
-func Scheme() (*runtime.Scheme, error) {
+// sharedScheme holds the built-in kinds, ours and the core's quota.
+var sharedScheme = sync.OnceValues(func() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
 	return scheme, errors.Join(clientscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), quotav1.AddToScheme(scheme))
-}
+})
 
 // Connect prepares clients, and sends nothing. Only a command may fall back on the user's own kubeconfig:
 // a loop that did so could start to scale whichever cluster happens to be current.
@@ -45,8 +46,10 @@ func Connect(opts config.KubeClientOptions, command bool) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find the cluster: %w; outside a pod, pass --kubeconfig", err)
 	}
-	cfg.QPS, cfg.Burst, cfg.UserAgent = opts.KubeClientQPS, opts.KubeClientBurst, "cherry-autoscaler/"+settings.Version
-	scheme, err := Scheme()
+	cfg.QPS = opts.KubeClientQPS
+	cfg.Burst = opts.KubeClientBurst
+	cfg.UserAgent = "cherry-autoscaler/" + settings.Version
+	scheme, err := sharedScheme()
 	if err != nil {
 		return nil, err
 	}

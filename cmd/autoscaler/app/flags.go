@@ -24,6 +24,7 @@ import (
 	"cherry-autoscaler/internal/fleet"
 	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/settings"
+	"cherry-autoscaler/internal/stock"
 )
 
 // Default replaces one of the core's defaults.
@@ -90,6 +91,8 @@ func NewFlags(fs *pflag.FlagSet, getenv func(string) string) *Flags {
 // Options is the checked configuration of the loop.
 type Options struct {
 	*settings.Settings
+	// API is nil where the settings have no client.
+	API      *fleet.API
 	Core     config.AutoscalingOptions
 	Provider cherryservers.Options
 	Leader   componentconfig.LeaderElectionConfiguration
@@ -102,8 +105,11 @@ func (f *Flags) Read() (*Options, error) {
 		return nil, coreErr
 	}
 	in := f.Input
-	in.CloudConfig, in.ClusterName, in.Namespace = core.CloudConfig, core.ClusterName, core.ConfigNamespace
-	in.Nodes, in.AutoDiscovery = core.NodeGroups, core.NodeGroupAutoDiscovery
+	in.CloudConfig = core.CloudConfig
+	in.ClusterName = core.ClusterName
+	in.Namespace = core.ConfigNamespace
+	in.Nodes = core.NodeGroups
+	in.AutoDiscovery = core.NodeGroupAutoDiscovery
 	s, err := settings.Load(in)
 
 	core.ClusterName = s.Cluster
@@ -117,6 +123,9 @@ func (f *Flags) Read() (*Options, error) {
 	o := &Options{Settings: s, Core: core, Leader: f.leader, Provider: cherryservers.Options{
 		PaidHourHold: s.PaidHourHold, OwnExpander: !f.set.Changed("expander"), FillCloudConfigPools: fillAll,
 	}}
+	if s.Client != nil {
+		o.API = fleet.NewAPI(*s.Client)
+	}
 	if !f.set.Changed("scale-down-unneeded-time") {
 		o.Provider.UnneededTimeWithoutHold = config.DefaultScaleDownUnneededTime
 	}
@@ -155,9 +164,13 @@ func checkCore(core config.AutoscalingOptions) error {
 // FleetConfig is the part of the fleet's configuration that flags decide.
 func (o *Options) FleetConfig() fleet.Config {
 	return fleet.Config{
-		Settings: o.Settings, ProvisionTime: o.Core.NodeGroupDefaults.MaxNodeProvisionTime,
-		CoolDown: o.Core.InitialNodeGroupBackoffDuration, MaxCoolDown: o.Core.MaxNodeGroupBackoffDuration,
-		CoolDownReset: o.Core.NodeGroupBackoffResetTimeout, ExpendablePriority: o.Core.ExpendablePodsPriorityCutoff,
-		IsStartupTaint: taints.NewTaintConfig(o.Core).IsStartupTaint,
+		Settings:      o.Settings,
+		API:           o.API,
+		ProvisionTime: o.Core.NodeGroupDefaults.MaxNodeProvisionTime,
+		Backoff: stock.Backoff{
+			Initial: o.Core.InitialNodeGroupBackoffDuration, Max: o.Core.MaxNodeGroupBackoffDuration, Reset: o.Core.NodeGroupBackoffResetTimeout,
+		},
+		ExpendablePriority: o.Core.ExpendablePodsPriorityCutoff,
+		IsStartupTaint:     taints.NewTaintConfig(o.Core).IsStartupTaint,
 	}
 }

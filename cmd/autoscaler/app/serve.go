@@ -19,10 +19,10 @@ import (
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/features"
-	"sigs.k8s.io/cluster-autoscaler/pkg/debuggingsnapshot"
 	coremetrics "sigs.k8s.io/cluster-autoscaler/pkg/metrics"
 
 	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/logging"
 	"cherry-autoscaler/internal/metrics"
 	"cherry-autoscaler/internal/settings"
 )
@@ -32,9 +32,10 @@ const accessTimeout = 10 * time.Second
 
 // Serve runs the process until ctx ends, which is a clean stop.
 func Serve(ctx context.Context, o *Options) error {
-	klog.InfoS("Starting cherry-autoscaler", "version", settings.Version, "cluster", o.Cluster, "project", o.Project)
+	log := klog.FromContext(ctx)
+	log.Info("Starting cherry-autoscaler", "version", settings.Version, "cluster", o.Cluster, "project", o.Project)
 	for _, warning := range o.Warnings {
-		klog.Warning(warning)
+		logging.Warn(log, warning)
 	}
 	if o.Core.InterPodAffinityHostnameFastPath != utilfeature.DefaultFeatureGate.Enabled(features.InterPodAffinityHostnameFastPath) {
 		gate := map[string]bool{string(features.InterPodAffinityHostnameFastPath): o.Core.InterPodAffinityHostnameFastPath}
@@ -49,19 +50,17 @@ func Serve(ctx context.Context, o *Options) error {
 
 	coremetrics.RegisterAll(o.Core.EmitPerNodeGroupMetrics)
 	metrics.Register(legacyregistry.Registerer())
-	health := coremetrics.NewHealthCheck(o.Core.MaxInactivityTime, o.Core.MaxFailingTime, o.Core.MaxStartupTime)
-	snapshots := debuggingsnapshot.NewDebuggingSnapshotter(o.Core.DebuggingSnapshotEnabled)
-	stopHTTP, err := listen(ctx, o, health, snapshots)
+	monitors := NewMonitors(o)
+	stopHTTP, err := listen(ctx, o, monitors)
 	if err != nil {
 		return err
 	}
 	defer stopHTTP()
 
 	lead := func(ctx context.Context) error {
-		health.StartMonitoring()
-		a := New(o, cluster)
-		a.Health, a.Snapshots = health, snapshots
-		legacyregistry.Registerer().MustRegister(a.Fleet)
+		monitors.Health.StartMonitoring()
+		a := New(o, cluster, monitors)
+		legacyregistry.Registerer().MustRegister(fleet.NewCollector(a.Fleet))
 		return a.Run(ctx)
 	}
 	if !o.Leader.LeaderElect {
@@ -76,7 +75,7 @@ func connectChecked(ctx context.Context, o *Options) (*Cluster, error) {
 	go func() {
 		ctx, cancel := context.WithTimeout(ctx, accessTimeout)
 		defer cancel()
-		access <- fleet.CheckAccess(ctx, o.Settings)
+		access <- o.API.CheckAccess(ctx, o.Project)
 	}()
 	cluster, err := Connect(o.Core.KubeClientOpts, false)
 	if err == nil {
@@ -92,12 +91,12 @@ func ignoreStop(ctx context.Context, err error) error {
 	return err
 }
 
-func listen(ctx context.Context, o *Options, health http.Handler, snapshots debuggingsnapshot.DebuggingSnapshotter) (stop func(), err error) {
+func listen(ctx context.Context, o *Options, monitors Monitors) (stop func(), err error) {
 	mux := http.NewServeMux()
 	mux.Handle("/metrics", legacyregistry.Handler())
-	mux.Handle("/health-check", health)
+	mux.Handle("/health-check", monitors.Health)
 	if o.Core.DebuggingSnapshotEnabled {
-		mux.HandleFunc("/snapshotz", snapshots.ResponseHandler)
+		mux.HandleFunc("/snapshotz", monitors.Snapshots.ResponseHandler)
 	}
 	if o.Core.EnableProfiling {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
@@ -111,7 +110,7 @@ func listen(ctx context.Context, o *Options, health http.Handler, snapshots debu
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			klog.ErrorS(err, "Metrics and the health check are no longer served")
+			klog.FromContext(ctx).Error(err, "Metrics and the health check are no longer served")
 		}
 	}()
 	return func() { _ = server.Close() }, nil

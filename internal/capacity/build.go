@@ -1,0 +1,206 @@
+package capacity
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"cherry-autoscaler/internal/cherry"
+	"cherry-autoscaler/internal/ledger"
+	"cherry-autoscaler/internal/lifecycle"
+	"cherry-autoscaler/internal/nodematch"
+	"cherry-autoscaler/internal/nodestate"
+	"cherry-autoscaler/internal/offering"
+)
+
+// promiseLag keeps a joined node's labels promised for as long as the core may hold an older copy of the node.
+const promiseLag = time.Minute
+
+// Input is all that a View is made from. Build only reads it.
+type Input struct {
+	Now time.Time
+	// Pools are sorted by name. Shortlists holds each one's Shortlist.
+	Pools      []*Spec
+	Shortlists map[string][]offering.Offering
+	// Machines yields about MachineCount servers and orders.
+	Machines     iter.Seq[lifecycle.Machine]
+	MachineCount int
+	Record       *ledger.Record
+	Catalogue    *offering.Catalogue
+	Supply       Supply
+	// SpendCap holds for the whole cluster.
+	SpendCap decimal.NullDecimal
+
+	// These pass into the View as they are.
+	ListedAt    time.Time
+	Stale       string
+	Unreachable bool
+}
+
+type builder struct {
+	in   Input
+	view *View
+}
+
+// Build makes a View, in time linear in the number of servers.
+func Build(in Input) *View {
+	b := builder{in: in, view: &View{
+		Servers: make([]*Server, 0, in.MachineCount), Catalogue: in.Catalogue,
+		ListedAt: in.ListedAt, Stale: in.Stale, Unreachable: in.Unreachable, BuiltAt: in.Now,
+		pools: make(map[string]*Pool, len(in.Pools)), groups: map[offering.GroupKey]*Group{},
+		byNode: make(map[string]*Server, in.MachineCount), byProviderID: make(map[string]*Server, in.MachineCount),
+	}}
+	if in.Catalogue != nil {
+		b.view.Currency = in.Catalogue.Currency
+	}
+	for _, spec := range in.Pools {
+		b.addPool(spec)
+	}
+	for m := range in.Machines {
+		b.addMachine(m)
+	}
+	for _, p := range b.view.Pools {
+		b.apportion(p)
+	}
+	return b.view
+}
+
+func (b builder) addPool(spec *Spec) {
+	p := &Pool{Spec: spec, Surplus: -spec.Minimum(), LastFailure: b.in.Record.FailuresOf(spec.Name, spec.Config).Reason}
+	b.view.Pools = append(b.view.Pools, p)
+	b.view.pools[p.Name] = p
+	for _, o := range b.in.Shortlists[p.Name] {
+		b.addGroup(p, o)
+	}
+}
+
+func (b builder) addGroup(p *Pool, o offering.Offering) *Group {
+	g := &Group{Offering: o, Pool: p, Learned: b.in.Record.ShapeOf(p.Name, o.Plan, p.ShapeConfig)}
+	g.ID = g.GroupKey().Name()
+	if len(p.Offerings) == 1 && p.Offerings[0].Key == o.Key {
+		g.ID = p.Name
+	}
+	p.Groups = append(p.Groups, g)
+	b.view.groups[g.GroupKey()] = g
+	return g
+}
+
+// groupOf finds a server's group. One that is off the shortlist, or has left the pool, is made for it.
+func (b builder) groupOf(p *Pool, s *Server, hardware cherry.Hardware) *Group {
+	if g := b.view.groups[offering.GroupKey{Pool: p.Name, Key: s.Key}]; g != nil {
+		return g
+	}
+	if i := slices.IndexFunc(p.Offerings, func(o offering.Offering) bool { return o.Key == s.Key }); i >= 0 {
+		return b.addGroup(p, p.Offerings[i])
+	}
+	if b.in.Catalogue != nil {
+		if listed, ok := b.in.Catalogue.Find(s.Key); ok {
+			hardware = listed.Hardware
+		}
+	}
+	return b.addGroup(p, offering.Offering{Key: s.Key, Hardware: hardware, Price: s.Price, Rank: retiredRank})
+}
+
+func (b builder) addMachine(m lifecycle.Machine) {
+	state := lifecycle.Classify(m, b.in.Now)
+	switch {
+	case state.Phase() == "":
+	case state == lifecycle.Gone:
+		b.addLingeringNode(m)
+	case m.Server == nil || m.Server.Unknown():
+		b.place(describeOrder(m, state), cherry.Hardware{})
+	default:
+		s := describeServer(m, state, b.in.Now)
+		if m.Order != nil {
+			b.view.byProviderID[nodematch.OrderProviderID(m.Order.ID)] = s
+		}
+		b.place(s, m.Server.Hardware)
+	}
+}
+
+// addLingeringNode lets the core learn that a node's server is gone, until the Node has been removed.
+func (b builder) addLingeringNode(m lifecycle.Machine) {
+	if m.Node != nil && (m.Ours || m.Release != nil || m.JoinedAs != "") {
+		b.view.byNode[m.Node.Name] = &Server{
+			ID: m.Server.ID, ProviderID: m.Server.ProviderID, Pool: m.PoolName, State: lifecycle.Gone, Phase: lifecycle.Gone.Phase(), Node: m.Node,
+		}
+	}
+}
+
+func describeOrder(m lifecycle.Machine, state lifecycle.State) *Server {
+	order := m.Order
+	return &Server{
+		Order: order.ID, ProviderID: nodematch.OrderProviderID(order.ID), Hostname: order.Hostname, Pool: order.Pool, Key: order.Key,
+		State: state, Phase: state.Phase(), Reason: lifecycle.Explain(m, state), Price: order.Price, Created: order.Placed, Billed: true,
+	}
+}
+
+func describeServer(m lifecycle.Machine, state lifecycle.State, now time.Time) *Server {
+	facts := m.Server
+	s := &Server{
+		ID: facts.ID, Order: facts.OrderID, ProviderID: facts.ProviderID, Hostname: facts.Hostname, Pool: m.PoolName,
+		Key: offering.KeyOf(&facts.Server), State: state, Phase: state.Phase(), Reason: lifecycle.Explain(m, state), Node: m.Node,
+		Price: facts.Price, Created: facts.Created, Prepaid: facts.Prepaid, Protection: m.Protection(), Billed: !facts.Ending(),
+	}
+	if order := m.Order; order != nil {
+		s.Price = offering.HigherPrice(s.Price, order.Price)
+		if !facts.EverTagged {
+			s.Order = order.ID
+		}
+		if s.Plan == "" || s.Region == "" {
+			s.Key = order.Key
+		}
+	}
+	justJoined := m.Order != nil || now.Sub(facts.JoinedAt) < promiseLag
+	if justJoined && state.IsCapacity() && s.Node != nil && now.Sub(s.Node.CreationTimestamp.Time) < lifecycle.NodeGrace {
+		s.Promised = m.PromisedLabels()
+	}
+	return s
+}
+
+// place enters a server in the indexes and in its pool.
+func (b builder) place(s *Server, hardware cherry.Hardware) {
+	view := b.view
+	view.Servers = append(view.Servers, s)
+	view.Spend.Add(s)
+	view.byProviderID[s.ProviderID] = s
+	if s.Node != nil {
+		view.byNode[s.Node.Name] = s
+		if id := s.Node.Spec.ProviderID; id != "" && id != s.ProviderID {
+			view.byProviderID[id] = s
+		}
+	}
+	p := view.pools[s.Pool]
+	if p == nil {
+		return
+	}
+	p.count(s)
+	if s.State.IsCapacity() {
+		s.Group = b.groupOf(p, s, hardware)
+		s.Group.Members = append(s.Group.Members, s)
+	} else if g := view.groups[offering.GroupKey{Pool: p.Name, Key: s.Key}]; g != nil && s.Phase.Leaving() {
+		g.Leaving = append(g.Leaving, s)
+	}
+}
+
+func (p *Pool) count(s *Server) {
+	p.Servers = append(p.Servers, s)
+	p.Spend.Add(s)
+	if s.Billed {
+		p.Size++
+	}
+	if s.Phase.Leaving() {
+		return
+	}
+	p.Members++
+	if s.Node != nil {
+		p.Surplus++
+	}
+	if s.Phase.Arriving() {
+		p.Arriving++
+	} else if s.Node != nil && nodestate.IsReady(s.Node) {
+		p.Ready++
+	}
+}

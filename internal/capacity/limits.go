@@ -1,0 +1,189 @@
+package capacity
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"cherry-autoscaler/internal/ledger"
+	"cherry-autoscaler/internal/offering"
+	"cherry-autoscaler/internal/pool"
+)
+
+const (
+	// retiredRank marks a group that only holds servers of an offering that has left the pool or the catalogue.
+	retiredRank = math.MaxInt
+	// MaxFailures is how many servers in a row may fail to join. After that, a pool buys one server in each trialPause.
+	MaxFailures = 3
+	trialPause  = time.Hour
+)
+
+// Reason names an obstacle.
+type Reason string
+
+// What can stop a purchase. docs/troubleshooting.md explains them.
+const (
+	InvalidSpec     Reason = "InvalidSpec"
+	PoolDeleting    Reason = "Deleting"
+	Paused          Reason = "Paused"
+	APIUnavailable  Reason = "APIUnavailable"
+	JoinFailures    Reason = "JoinFailures"
+	AtMaxSize       Reason = "AtMaxSize"
+	TooManyOrders   Reason = "TooManyOrders"
+	NotInCatalogue  Reason = "NotInCatalogue"
+	OutOfStock      Reason = "OutOfStock"
+	OrderRefused    Reason = "OrderRefused"
+	SpendCapReached Reason = "SpendCapReached"
+)
+
+// Obstacle says why no more can be bought.
+type Obstacle struct {
+	Reason  Reason
+	Message string
+}
+
+// IsFault is false for no obstacle, and for a limit that the user set.
+func (o Obstacle) IsFault() bool {
+	return o.Reason != "" && o.Reason != AtMaxSize && o.Reason != SpendCapReached
+}
+
+// allowance is the tightest of several limits.
+type allowance struct {
+	room  int
+	limit Obstacle
+}
+
+// cut lowers the allowance. The message is made only for a limit that binds.
+func (a *allowance) cut(room int, reason Reason, message func() string) {
+	room = max(room, 0)
+	if room < a.room {
+		*a = allowance{room: room, limit: Obstacle{reason, message()}}
+	}
+}
+
+// stop allows nothing if a condition holds.
+func (a *allowance) stop(when bool, reason Reason, message string) {
+	if when {
+		a.cut(0, reason, func() string { return message })
+	}
+}
+
+// apportion works out how far each of a pool's groups may grow and shrink.
+func (b builder) apportion(p *Pool) {
+	slices.SortFunc(p.Groups, func(x, y *Group) int {
+		return cmp.Or(cmp.Compare(x.Rank, y.Rank), offering.ComparePrice(x.Offering, y.Offering), cmp.Compare(x.ID, y.ID))
+	})
+	shared := b.poolAllowance(p)
+	var obstacles []Obstacle
+	for _, g := range p.Groups {
+		own := b.groupAllowance(shared, g)
+		g.Room = own.room
+		g.Limit = own.limit
+		if g.Room == 0 && g.Rank != retiredRank {
+			obstacles = append(obstacles, own.limit)
+		}
+	}
+	shareMinimum(p)
+	switch {
+	case slices.ContainsFunc(p.Groups, func(g *Group) bool { return g.Room > 0 }):
+	case shared.room == 0:
+		p.Obstacle = shared.limit
+	default:
+		p.Obstacle = summarise(obstacles)
+	}
+}
+
+// shareMinimum gives each group a minimum, such that together they keep the pool's.
+// What the pool lacks goes to the first group that can grow. What is left goes to the next in the loop after.
+func shareMinimum(p *Pool) {
+	lacking := max(0, p.Minimum()-p.Members)
+	spare := max(0, p.Members-p.Minimum())
+	for _, g := range p.Groups {
+		g.Min = max(0, len(g.Members)-spare)
+		if g.Room > 0 {
+			g.Min += min(lacking, g.Room)
+			lacking = 0
+		}
+	}
+}
+
+func (b builder) poolAllowance(p *Pool) allowance {
+	a := allowance{room: math.MaxInt}
+	a.stop(p.Deleting, PoolDeleting, fmt.Sprintf("the pool is being deleted, and waits for %d servers to leave", len(p.Servers)))
+	a.stop(p.Broken != "", InvalidSpec, p.Broken)
+	a.stop(p.Paused, Paused, "the pool is paused")
+	a.stop(b.in.Stale != "", APIUnavailable, b.in.Stale)
+	a.stop(len(p.Offerings) == 0, NotInCatalogue, strings.Join(pool.Problems(p.Problem), "; "))
+	if f := b.in.Record.FailuresOf(p.Name, p.Config); f.Count >= MaxFailures {
+		trials := 0
+		if b.in.Now.After(f.Last.Add(trialPause)) {
+			trials = 1 - p.Arriving
+		}
+		a.cut(trials, JoinFailures, func() string { return StoppedMessage(f) })
+	}
+	a.cut(int(p.MaxSize)-p.Size, AtMaxSize, func() string { return fmt.Sprintf("the pool's maximum is %d servers", p.MaxSize) })
+	a.cut(ledger.MaxOpenOrders-len(b.in.Record.Orders), TooManyOrders, func() string {
+		return fmt.Sprintf("at most %d orders may be open", ledger.MaxOpenOrders)
+	})
+	return a
+}
+
+// StoppedMessage says why a pool has stopped buying, and when it resumes.
+func StoppedMessage(f ledger.Failures) string {
+	return fmt.Sprintf("%d servers in a row did not join (last: %s); buying resumes when the pool's settings change, or with one trial at %s",
+		f.Count, f.Reason, f.Last.Add(trialPause).UTC().Format("15:04 MST"))
+}
+
+func (b builder) groupAllowance(a allowance, g *Group) allowance {
+	a.stop(g.Rank == retiredRank, NotInCatalogue, "the offering has left the pool or the catalogue")
+	if a.room == 0 {
+		return a
+	}
+	if g.Stock != nil {
+		a.cut(*g.Stock-b.in.Supply.Taken[g.Key], OutOfStock, func() string { return g.String() + " is sold out" })
+	}
+	if rest := b.in.Supply.Rests[g.GroupKey()]; b.in.Now.Before(rest.Until) {
+		a.stop(true, OrderRefused, fmt.Sprintf("%s rests until %s: %s", g.Key, rest.Until.UTC().Format("15:04:05 MST"), rest.Cause))
+	}
+	b.cutToCap(&a, g, "the pool's maxHourlySpend", g.Pool.SpendCap, g.Pool.Spend)
+	b.cutToCap(&a, g, "--max-hourly-spend", b.in.SpendCap, b.view.Spend)
+	return a
+}
+
+func (b builder) cutToCap(a *allowance, g *Group, name string, limit decimal.NullDecimal, spend Spend) {
+	if !limit.Valid || a.room == 0 {
+		return
+	}
+	if !g.Price.Valid || spend.Unpriced > 0 {
+		a.stop(true, SpendCapReached, name+" cannot be kept while the price of "+g.String()+" or of a running server is unknown")
+		return
+	}
+	affordable, _ := limit.Decimal.Sub(spend.Amount).QuoRem(g.Price.Decimal, 0)
+	a.cut(int(affordable.IntPart()), SpendCapReached, func() string {
+		currency := b.view.Currency
+		return fmt.Sprintf("%s is %s, %s is being spent, and %s costs %s", name,
+			offering.Money(limit, currency), spend.Format(currency), g.Key, offering.Money(g.Price, currency))
+	})
+}
+
+// summarise joins the obstacles of a pool's groups. A spend cap leads, since the user can lift it.
+func summarise(obstacles []Obstacle) Obstacle {
+	const shown = 3
+	order := []Reason{SpendCapReached, OrderRefused, OutOfStock}
+	slices.SortStableFunc(obstacles, func(a, b Obstacle) int {
+		return cmp.Compare(slices.Index(order, a.Reason), slices.Index(order, b.Reason))
+	})
+	var messages []string
+	for _, o := range obstacles[:min(len(obstacles), shown)] {
+		messages = append(messages, o.Message)
+	}
+	if more := len(obstacles) - shown; more > 0 {
+		messages = append(messages, fmt.Sprintf("%d more offerings cannot be bought either", more))
+	}
+	return Obstacle{obstacles[0].Reason, strings.Join(messages, "; ")}
+}

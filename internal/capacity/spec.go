@@ -1,0 +1,72 @@
+package capacity
+
+import (
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"cherry-autoscaler/internal/offering"
+	"cherry-autoscaler/internal/pool"
+)
+
+// Spec is a pool's settings with what follows from them and from the catalogue. It is never changed.
+type Spec struct {
+	*pool.Pool
+	// Config and ShapeConfig are its fingerprints.
+	Config, ShapeConfig string
+	SpendCap            decimal.NullDecimal
+	// ProvisionTime is how long its servers have to join.
+	ProvisionTime time.Duration
+	// Offerings are all that it may buy, in order of preference.
+	Offerings []offering.Offering
+	// Problem names what in the pool the catalogue does not know.
+	Problem error
+}
+
+// NewSpec prepares a pool that has no offerings yet.
+func NewSpec(p *pool.Pool, defaultProvisionTime time.Duration) *Spec {
+	spec := &Spec{
+		Pool: p, Config: p.Fingerprint(), ShapeConfig: p.ShapeFingerprint(),
+		SpendCap: pool.Amount(p.MaxHourlySpend), ProvisionTime: defaultProvisionTime,
+	}
+	if p.Options.MaxNodeProvisionTime != nil {
+		spec.ProvisionTime = *p.Options.MaxNodeProvisionTime
+	}
+	return spec
+}
+
+// WithCatalogue returns the spec with the offerings of a catalogue, which may be nil.
+func (s *Spec) WithCatalogue(catalogue *offering.Catalogue) *Spec {
+	next := *s
+	if catalogue != nil && s.Broken == "" {
+		next.Offerings, next.Problem = catalogue.Expand(s.Pool)
+	}
+	return &next
+}
+
+// Minimum is the fewest servers to keep. A pool that is being deleted keeps none.
+func (s *Spec) Minimum() int {
+	if s.Deleting {
+		return 0
+	}
+	return int(s.MinSize)
+}
+
+// Supply is what limits the offerings, beside the stock that the catalogue shows.
+type Supply struct {
+	// Taken counts the orders that the last reading of stock cannot have known of.
+	Taken map[offering.Key]int
+	Rests map[offering.GroupKey]offering.Rest
+}
+
+// Shortlist picks the offerings that get a node group. For a pool that lists its plans, that is all of them.
+func (s *Spec) Shortlist(supply Supply, now time.Time) []offering.Offering {
+	if s.Requirements == nil {
+		return s.Offerings
+	}
+	return offering.Shortlist(s.Offerings, func(o offering.Offering) bool {
+		inStock := o.Stock == nil || *o.Stock > supply.Taken[o.Key]
+		rest := supply.Rests[offering.GroupKey{Pool: s.Name, Key: o.Key}]
+		return inStock && !now.Before(rest.Until)
+	})
+}

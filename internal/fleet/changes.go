@@ -1,0 +1,149 @@
+package fleet
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/ledger"
+	"cherry-autoscaler/internal/lifecycle"
+	"cherry-autoscaler/internal/metrics"
+	"cherry-autoscaler/internal/offering"
+)
+
+// changes says how each kind of lifecycle.Change is made. A test checks that none is missing.
+var changes = map[lifecycle.ChangeKind]func(change){
+	lifecycle.CloseOrder:    change.closeOrder,
+	lifecycle.DropOrder:     change.dropOrder,
+	lifecycle.CompleteOrder: change.completeOrder,
+	lifecycle.Adopt:         change.adopt,
+	lifecycle.RevokeToken:   change.revokeToken,
+	lifecycle.LearnShape:    change.learnShape,
+	lifecycle.CountFailure:  change.countFailure,
+	lifecycle.GiveUp:        change.giveUp,
+	lifecycle.GiveBack:      change.giveBack,
+	lifecycle.Reclaim:       change.reclaim,
+	lifecycle.NoteVanished:  change.noteVanished,
+	lifecycle.ResendDelete:  change.resendDelete,
+	lifecycle.Disown:        change.disown,
+	lifecycle.Forget:        change.forget,
+}
+
+// change is one change to one machine.
+type change struct {
+	lifecycle.Machine
+	s      *state
+	reason string
+	now    time.Time
+}
+
+func (s *state) apply(m lifecycle.Machine, action lifecycle.Change, now time.Time) {
+	changes[action.Kind](change{Machine: m, s: s, reason: action.Reason, now: now})
+}
+
+func (c change) warn(reason, message string) {
+	c.s.events.emit(aboutMachine(c.Machine).warning(reason, message))
+}
+
+func (c change) closeOrder() {
+	c.s.record.Close(c.Order)
+}
+
+func (c change) dropOrder() {
+	c.warn(EventOrderNotPlaced, fmt.Sprintf("No listing has shown order %s (%s), so it was not placed", c.Order.ID, c.Order.Key))
+	c.s.record.Close(c.Order)
+	c.s.record.Abandon(c.Order.Batch)
+	// An order of an earlier leader may never have been sent, which says nothing of its offering.
+	if c.Order.Placed.After(c.s.leaderSince) {
+		c.s.backOff(c.Order.Group(), "its last order got no answer, and was not placed")
+	}
+	c.s.wake.core = true
+}
+
+func (c change) completeOrder() {
+	took := c.now.Sub(c.Order.Placed)
+	metrics.JoinTime.WithLabelValues(c.PoolName).Observe(took.Seconds())
+	message := fmt.Sprintf("Server %s joined as node %s after %s", c.Server, c.Node.Name, took.Round(time.Second))
+	c.s.events.emit(aboutMachine(c.Machine).normal(EventJoined, message))
+	c.Server.JoinedAt = c.now
+	c.s.record.ClearFailures(c.PoolName)
+	c.s.record.Close(c.Order)
+}
+
+func (c change) adopt() {
+	if len(c.s.record.Orders) >= ledger.MaxOpenOrders {
+		return
+	}
+	server := c.Server
+	c.s.record.Open(&ledger.Order{
+		ID: "server-" + strconv.Itoa(server.ID), Pool: c.PoolName, Key: offering.KeyOf(&server.Server), Hostname: server.Hostname,
+		Price: server.Price, Placed: server.Created, Server: server.ID, Config: c.s.pools[c.PoolName].Config,
+	})
+}
+
+func (c change) revokeToken() {
+	c.s.record.RevokeToken(c.Order)
+}
+
+func (c change) learnShape() {
+	current := c.s.pools[c.PoolName].ShapeConfig
+	seen := ledger.Shape{Shape: offering.ShapeOf(c.Node), Config: current}
+	if c.Order != nil && c.Order.Shape != "" {
+		seen.Config = c.Order.Shape
+	}
+	c.s.record.LearnShape(c.PoolName, c.Server.Plan, seen, current)
+}
+
+// countFailure counts a server against its pool, unless the pool's settings have changed since its order.
+func (c change) countFailure() {
+	metrics.JoinFailures.WithLabelValues(c.Order.Pool).Inc()
+	p := c.s.pools[c.Order.Pool]
+	if p == nil || c.Order.Config != p.Config {
+		return
+	}
+	sum := c.s.record.CountFailure(p.Name, p.Config, fmt.Sprintf("server %s: %s", c.Server, c.reason), c.now)
+	if sum.Count >= capacity.MaxFailures {
+		c.s.events.announce("", Subject{Pool: p.Name}.warning(EventPoolStopped, capacity.StoppedMessage(sum)))
+	}
+}
+
+func (c change) giveUp() {
+	c.warn(EventServerFailed, fmt.Sprintf("Giving up on server %s: %s", c.Server, c.reason))
+	c.markForRelease(ledger.Failed, c.reason)
+}
+
+func (c change) giveBack() {
+	c.markForRelease(ledger.Unneeded, c.reason)
+}
+
+func (c change) reclaim() {
+	c.warn(EventReclaimed, fmt.Sprintf("Server %s is being taken back; its node is drained", c.Server))
+	c.markForRelease(ledger.Reclaimed, "Cherry is taking it back")
+}
+
+func (c change) noteVanished() {
+	c.warn(EventVanished, fmt.Sprintf("Server %s has vanished", c.Server))
+	c.markForRelease(ledger.Reclaimed, "it has vanished")
+}
+
+func (c change) markForRelease(kind ledger.ReleaseKind, reason string) {
+	c.s.record.MarkForRelease(c.Server.ID, kind, reason)
+	c.s.wake.poll = true
+	if kind != ledger.Unneeded {
+		c.s.wake.core = true // Its pods need another server.
+	}
+}
+
+func (c change) resendDelete() {
+	c.Server.Delete.AcceptedAt = time.Time{}
+}
+
+func (c change) disown() {
+	c.warn(EventDisowned, fmt.Sprintf("Server %d does not carry this cluster's tags, so it is left alone", c.Server.ID))
+	c.forget()
+}
+
+func (c change) forget() {
+	c.s.record.Forget(c.Server.ID)
+}

@@ -1,0 +1,91 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"cherry-autoscaler/internal/ledger"
+)
+
+// fenceAge is how long ago leadership may last have been proved when an order leaves.
+// It is far below the time that an order takes to settle, so a new leader still waits for whatever an old one sends.
+const fenceAge = 5 * time.Second
+
+// journal writes the manager's record to its store, one write at a time.
+type journal struct {
+	m     *Manager
+	store *ledger.Store
+	// turn admits one user of the store. Unlike a mutex, waiting for it can be cancelled.
+	turn chan struct{}
+	// savedAt is when the last successful write began.
+	savedAt atomic.Pointer[time.Time]
+}
+
+func newJournal(m *Manager) *journal {
+	return &journal{m: m, store: ledger.NewStore(m.cfg.Kube, m.cfg.Namespace, m.cfg.RecordName), turn: make(chan struct{}, 1)}
+}
+
+func (j *journal) takeOver(ctx context.Context) (*ledger.Record, error) {
+	j.savedAt.Store(new(time.Now()))
+	return j.store.TakeOver(ctx, j.m.cfg.Cluster, j.m.cfg.Project)
+}
+
+// save writes the record. Success proves that no other leader has taken over.
+func (j *journal) save(ctx context.Context) error {
+	select {
+	case j.turn <- struct{}{}:
+		defer func() { <-j.turn }()
+	case <-ctx.Done():
+		return fmt.Errorf("write the order record: %w", ctx.Err())
+	}
+	// The record is encoded only now that the turn has come, so that no write undoes a newer one.
+	began := time.Now()
+	var data []byte
+	var err error
+	j.m.read(func(s *state) {
+		s.record.Unsaved = false
+		data, err = s.record.Encode()
+	})
+	if err == nil {
+		err = j.store.Write(ctx, data)
+	}
+	if err != nil {
+		j.m.read(func(s *state) { s.record.Touch() })
+		return j.m.stopIfDeposed(err)
+	}
+	j.savedAt.Store(&began)
+	return nil
+}
+
+// fence proves that this process was the leader a moment ago.
+func (j *journal) fence(ctx context.Context) error {
+	if time.Since(*j.savedAt.Load()) <= fenceAge {
+		return nil
+	}
+	return j.save(ctx)
+}
+
+// saveChanges writes the record if it has changed or was deleted. Otherwise it only checks that it is still ours.
+func (j *journal) saveChanges(ctx context.Context) error {
+	var unsaved bool
+	j.m.read(func(s *state) { unsaved = s.record.Unsaved })
+	if !unsaved {
+		missing, err := j.check(ctx)
+		if err != nil || !missing {
+			return j.m.stopIfDeposed(err)
+		}
+	}
+	return j.save(ctx)
+}
+
+func (j *journal) check(ctx context.Context) (missing bool, err error) {
+	select {
+	case j.turn <- struct{}{}:
+		defer func() { <-j.turn }()
+		return j.store.Check(ctx)
+	default:
+		return false, nil // The write under way will tell.
+	}
+}

@@ -1,0 +1,150 @@
+package fleet
+
+import (
+	"cmp"
+	"time"
+
+	"k8s.io/client-go/util/flowcontrol"
+	"k8s.io/klog/v2"
+
+	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/inventory"
+	"cherry-autoscaler/internal/ledger"
+	"cherry-autoscaler/internal/offering"
+	"cherry-autoscaler/internal/pool"
+	"cherry-autoscaler/internal/stock"
+)
+
+// A refused delete is tried again after firstDeleteRetry, doubling up to lastDeleteRetry.
+const (
+	firstDeleteRetry = 10 * time.Second
+	lastDeleteRetry  = 5 * time.Minute
+)
+
+// state is all that the manager's mutex guards. Its methods do no I/O.
+type state struct {
+	cfg       Config
+	record    *ledger.Record
+	inventory *inventory.Inventory
+	pools     poolSet
+	events    *events
+	// leaderSince is when this process took over the record.
+	leaderSince time.Time
+
+	stock stock.Reading
+	// stockSuspect is when an order was last refused. Only a later reading can tell a stock-out from another cause.
+	stockSuspect  time.Time
+	rests         *stock.Rests
+	deleteRetries *flowcontrol.Backoff
+
+	wake wakeups
+}
+
+// wakeups are the loops to wake once an update is done.
+type wakeups struct {
+	// core is the autoscaler core's loop. The others are ours.
+	core, poll, reconcile bool
+}
+
+func newState(cfg Config) *state {
+	cfg.ProvisionTime = cmp.Or(cfg.ProvisionTime, DefaultProvisionTime)
+	return &state{
+		cfg:           cfg,
+		record:        ledger.New(),
+		inventory:     inventory.New(cfg.Cluster, cfg.Project),
+		events:        newEvents(cfg),
+		leaderSince:   time.Now(),
+		rests:         stock.NewRests(cfg.Backoff),
+		deleteRetries: flowcontrol.NewBackOff(firstDeleteRetry, lastDeleteRetry),
+	}
+}
+
+// load makes a stored record the current one. Its writer may have sent any order in it.
+func (s *state) load(record *ledger.Record, log klog.Logger) {
+	s.record = record
+	s.events.log = log
+	s.leaderSince = time.Now()
+	for _, order := range record.Orders {
+		if order.Server == 0 {
+			order.Answered = s.leaderSince
+		}
+	}
+}
+
+func (s *state) setPools(pools []*pool.Pool) {
+	next := make(poolSet, len(pools))
+	for _, p := range pools {
+		if s.pools.has(p) {
+			next[p.Name] = s.pools[p.Name]
+			continue
+		}
+		spec := capacity.NewSpec(p, s.cfg.ProvisionTime).WithCatalogue(s.stock.Catalogue)
+		next[p.Name] = &poolState{Spec: spec, turn: make(chan struct{}, 1)}
+		s.rests.ForgetPool(p.Name)
+	}
+	s.pools = next
+	s.events.pools = next
+	s.wake.core = true
+	s.wake.reconcile = true
+}
+
+// setStock takes in a reading of the catalogue, unless a newer one is there.
+func (s *state) setStock(reading stock.Reading) {
+	before := s.stock
+	if !reading.Tried.After(before.Tried) {
+		return
+	}
+	s.stock = reading
+	if reading.Catalogue == before.Catalogue {
+		return
+	}
+	s.rests.ForgetRestocked(before.Catalogue, reading.Catalogue)
+	s.inventory.Reprice(reading.Catalogue)
+	for _, p := range s.pools {
+		p.Spec = p.WithCatalogue(reading.Catalogue)
+	}
+	s.pools.dropShortlists()
+}
+
+// backOff rests an offering in one pool.
+func (s *state) backOff(key offering.GroupKey, cause string) {
+	if s.rests.BackOff(key, cause, time.Now()) {
+		s.stockSuspect = time.Now()
+		s.pools.dropShortlists()
+	}
+}
+
+// quiet reports that nothing is under way and that no node has changed.
+func (s *state) quiet() bool {
+	return !s.record.InFlight() && len(s.rests.Active) == 0 && !s.inventory.NeedsMatching(s.cfg.Cache.Nodes())
+}
+
+// observe catches up with the cluster's nodes and with the clock.
+func (s *state) observe(now time.Time) {
+	if s.rests.Expire(now) {
+		s.pools.dropShortlists()
+	}
+	if nodes := s.cfg.Cache.Nodes(); s.record.InFlight() || s.inventory.NeedsMatching(nodes) {
+		s.inventory.MatchNodes(nodes, s.record, s.cfg.ControlPlaneLabel, now)
+	}
+}
+
+// staleReason says why the facts do not justify a purchase, or is empty.
+func (s *state) staleReason(now time.Time) string {
+	return cmp.Or(s.inventory.StaleReason(now), s.stock.StaleReason(s.inventory.ListedAt, now))
+}
+
+func (s *state) buildView(now time.Time) *capacity.View {
+	supply := capacity.Supply{Taken: map[offering.Key]int{}, Rests: s.rests.Active}
+	for _, order := range s.record.Orders {
+		if order.Sending || !order.Answered.Before(s.stock.At) {
+			supply.Taken[order.Key]++
+		}
+	}
+	specs, shortlists := s.pools.specs(supply, now)
+	return capacity.Build(capacity.Input{
+		Now: now, Pools: specs, Shortlists: shortlists, Machines: s.machines, MachineCount: len(s.inventory.Servers),
+		Record: s.record, Catalogue: s.stock.Catalogue, Supply: supply, SpendCap: s.cfg.MaxHourlySpend,
+		ListedAt: s.inventory.ListedAt, Stale: s.staleReason(now), Unreachable: s.inventory.ListErr != nil,
+	})
+}

@@ -1,0 +1,44 @@
+package ledger
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"cherry-autoscaler/internal/offering"
+)
+
+// Shape is the size that a real node had.
+type Shape struct {
+	offering.Shape
+	// Config is the shape fingerprint under which a pool's node was ordered.
+	Config string `json:"config,omitempty"`
+}
+
+// LearnShape keeps a node's real size. CPUs and memory hold for the plan in any pool, and the rest for this pool's settings.
+// A node from older settings does not replace what a node from the current ones has shown.
+func (r *Record) LearnShape(pool, plan string, seen Shape, currentConfig string) {
+	cpu, hasCPU := seen.Capacity[corev1.ResourceCPU]
+	memory, hasMemory := seen.Capacity[corev1.ResourceMemory]
+	if !hasCPU || !hasMemory {
+		return
+	}
+	r.Shapes[plan] = Shape{Shape: offering.Shape{Capacity: corev1.ResourceList{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory}}}
+	key := pool + "/" + plan
+	if seen.Config == currentConfig || r.Shapes[key].Config != currentConfig {
+		r.Shapes[key] = seen
+	}
+	r.Touch()
+}
+
+// KnowsShape reports whether a node of this pool and plan has been seen.
+func (r *Record) KnowsShape(pool, plan string) bool {
+	_, known := r.Shapes[pool+"/"+plan]
+	return known
+}
+
+// ShapeOf returns what is known of a plan's nodes in a pool with these settings.
+func (r *Record) ShapeOf(pool, plan, config string) offering.Shape {
+	if own := r.Shapes[pool+"/"+plan]; own.Config == config {
+		return own.Shape
+	}
+	return r.Shapes[plan].Shape
+}

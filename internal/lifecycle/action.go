@@ -1,0 +1,90 @@
+package lifecycle
+
+// Action is one thing to do about a server. It is a Change or a Call.
+type Action interface {
+	isAction()
+}
+
+// Change is an action on the record or the inventory. The fleet makes it at once, under its lock.
+type Change struct {
+	Kind ChangeKind
+	// Reason is for people.
+	Reason string
+}
+
+// ChangeKind says what a Change does.
+type ChangeKind int
+
+// The changes.
+const (
+	// CloseOrder stops following an order.
+	CloseOrder ChangeKind = iota
+	// DropOrder closes an order that was not placed, and rests its offering.
+	DropOrder
+	// CompleteOrder closes the order of a server that has joined.
+	CompleteOrder
+	// Adopt opens an order for a young server that has none, so that it is waited for.
+	Adopt
+	// RevokeToken ends the order's join token.
+	RevokeToken
+	// LearnShape keeps the size of the server's node.
+	LearnShape
+	// CountFailure counts the server against its pool.
+	CountFailure
+	// GiveUp decides to delete a server that failed.
+	GiveUp
+	// GiveBack decides to delete a server that is not wanted.
+	GiveBack
+	// Reclaim decides to drain a server that Cherry is taking back.
+	Reclaim
+	// NoteVanished reports a joined server that has gone without notice.
+	NoteVanished
+	// ResendDelete forgets that a delete was accepted, because it had no effect.
+	ResendDelete
+	// Disown reports and forgets a server that is no longer ours.
+	Disown
+	// Forget drops all that is recorded of a gone server.
+	Forget
+)
+
+// Call is an action on the cluster or on Cherry. The fleet makes it without its lock. One that fails comes up again.
+type Call int
+
+// The calls.
+const (
+	// AddMetadata gives a new node the labels and taints that its user data left out.
+	AddMetadata Call = iota
+	// Cordon keeps pods off the node.
+	Cordon
+	// Uncordon lifts our cordon.
+	Uncordon
+	// CancelRelease lifts our cordon, and then calls the delete off.
+	CancelRelease
+	// Drain cordons the node and evicts its pods.
+	Drain
+	// DeleteServer gives the server back, if CheckDelete still allows it.
+	DeleteServer
+	// DeleteNode removes the Node of a gone server.
+	DeleteNode
+)
+
+func (Change) isAction() {}
+func (Call) isAction()   {}
+
+// do makes the actions for changes that need no reason.
+func do(kinds ...ChangeKind) []Action {
+	actions := make([]Action, len(kinds))
+	for i, kind := range kinds {
+		actions[i] = Change{Kind: kind}
+	}
+	return actions
+}
+
+// giveUp makes the actions for a failed server. One that is the pool's fault counts towards stopping the pool.
+func giveUp(m Machine, reason string, poolsFault bool) []Action {
+	actions := []Action{Change{Kind: GiveUp, Reason: reason}}
+	if poolsFault && m.Order != nil {
+		actions = append(actions, Change{Kind: CountFailure, Reason: reason})
+	}
+	return actions
+}
