@@ -14,9 +14,11 @@ import (
 // +kubebuilder:printcolumn:name=Deploying,type=integer,JSONPath=`.status.deploying`
 // +kubebuilder:printcolumn:name=Spend/h,type=string,JSONPath=`.status.hourlySpend`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
-// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Can-Buy,type=string,JSONPath=`.status.conditions[?(@.type=="CanBuy")].status`
+// +kubebuilder:printcolumn:name=Healthy,type=string,JSONPath=`.status.conditions[?(@.type=="Healthy")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.reason`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
-// +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+// +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.message`
 // +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 63",message="a pool's name becomes a label value, so it has at most 63 characters"
 
 // CherryNodePool is a set of servers that grows and shrinks with the pods that need it.
@@ -91,6 +93,8 @@ type PoolSpec struct {
 	MaxHourlySpend Price `json:"maxHourlySpend,omitempty"`
 	// Whether an unneeded server stays until the end of the hour already paid for. Default: `--paid-hour-hold`.
 	PaidHourHold *bool `json:"paidHourHold,omitempty"`
+	// Lets a server go though it holds a PersistentVolume that only its node can reach. That volume's data is then lost.
+	DeleteLocalVolumes bool `json:"deleteLocalVolumes,omitempty"`
 
 	// The image slug. Default: `ubuntu_24_04_64bit`.
 	// +kubebuilder:validation:MaxLength=100
@@ -212,11 +216,22 @@ type PoolStatus struct {
 	LastFailure string `json:"lastFailure,omitempty"`
 	// The last good settings without their bootstrap, as JSON. They outlast a restart during a bad edit.
 	Accepted string `json:"accepted,omitempty"`
-	// `Ready` says whether the pool can do its job, and if not, why.
+	// The reason of the most pressing condition that is false, or else `Ready`.
+	Reason string `json:"reason,omitempty"`
+	// The messages of all conditions that are false, the most pressing first.
+	Message string `json:"message,omitempty"`
+	// `Ready`: the spec is accepted. `CanBuy`: nothing stops the next purchase. `Healthy`: no server needs a person.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// ConditionReady is the pool's one condition.
-const ConditionReady = "Ready"
+// The conditions of a pool.
+const (
+	// ConditionReady says that the spec is accepted. Helm and Flux wait on it, so stock and limits do not affect it.
+	ConditionReady = "Ready"
+	// ConditionCanBuy says that nothing stops the next purchase.
+	ConditionCanBuy = "CanBuy"
+	// ConditionHealthy says that no server needs a person.
+	ConditionHealthy = "Healthy"
+)

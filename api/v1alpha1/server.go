@@ -63,4 +63,16 @@ type ServerStatus struct {
 	PaidUntil *metav1.Time `json:"paidUntil,omitempty"`
 	// When the server was ordered.
 	Created *metav1.Time `json:"created,omitempty"`
+	// Set while the server is kept though it is not seen to do any work. `reason` then says how to let it go.
+	Kept *KeptStatus `json:"kept,omitempty"`
+}
+
+// KeptStatus describes a server that is kept for want of proof that it is unused.
+type KeptStatus struct {
+	// Why, in one word, such as `LocalVolume`.
+	Reason string `json:"reason"`
+	// Since when.
+	Since *metav1.Time `json:"since,omitempty"`
+	// What it costs for each day that it stays, with the currency.
+	DailyCost string `json:"dailyCost,omitempty"`
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"k8s.io/client-go/informers"
 	"sigs.k8s.io/cluster-autoscaler/pkg/builder"
 	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
@@ -53,6 +55,11 @@ func (p *Provider) Build(ctx context.Context, b *builder.AutoscalerBuilder, fact
 	}
 	c.upcoming.registry = autoscaler.ClusterStateRegistry
 	c.upcoming.defaults = autoscaler.NodeGroupDefaults
+	autoscaler.ClientSet = &drainClient{
+		Interface: autoscaler.ClientSet, nodes: factory.Core().V1().Nodes().Lister(), pods: factory.Core().V1().Pods().Lister(),
+		cordon: autoscaler.CordonNodeBeforeTerminate, draining: sets.New[string](),
+	}
+	autoscaler.CordonNodeBeforeTerminate = false
 	autoscaler.ScaleDownActuator = presentDrains{autoscaler.ScaleDownActuator, autoscaler.ClusterSnapshot}
 	if autoscaler.CsiProvider != nil {
 		autoscaler.CsiProvider = csiprovider.NewCSINodeProvider(paddedCSINodes{
@@ -74,6 +81,8 @@ func (c *carrier) hook(opts *coreoptions.AutoscalerOptions) error {
 	processors.TemplateNodeInfoProvider = templates{processors.TemplateNodeInfoProvider, p}
 	processors.NodeGroupListProcessor = stockCheck{processors.NodeGroupListProcessor, p}
 	processors.ScaleUpStatusProcessor = explainer{processors.ScaleUpStatusProcessor, p}
+	processors.AutoscalingStatusProcessor = unhealthyCheck{processors.AutoscalingStatusProcessor, p}
+	processors.ActionableClusterProcessor = emptyClusterCheck{processors.ActionableClusterProcessor, p}
 	processors.ScaleDownSetProcessor = finalCut{processors.ScaleDownSetProcessor, p}
 	return scaledowncandidates.RegisterCombinedScaleDownCandidateProcessor(processors.ScaleDownNodeProcessor, candidates{p})
 }

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	kubeutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/kubernetes"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider"
@@ -128,12 +130,24 @@ func isStandIn(node *corev1.Node) bool {
 }
 
 // HasInstance turns false at the moment a server stops counting towards its group.
+// It is false too for any unready node in no group. The core then leaves that node out of the count that halts all scaling.
 func (p *Provider) HasInstance(_ context.Context, node *corev1.Node) (bool, error) {
 	s := p.fleet.View().ServerOf(node)
-	if s == nil {
+	switch {
+	case s != nil && (s.Group != nil || s.Phase.Leaving()):
+		return s.Group != nil, nil
+	case !isReadyToCore(node):
+		return false, nil
+	case s == nil:
 		return true, errNotImplemented
 	}
-	return !s.Phase.Leaving(), nil
+	return true, nil
+}
+
+// isReadyToCore also looks at disk pressure and the network, as the core does.
+func isReadyToCore(node *corev1.Node) bool {
+	readiness, err := kubeutil.GetNodeReadiness(node)
+	return err == nil && readiness.Ready
 }
 
 // errNotImplemented is converted to error once, which keeps HasInstance from allocating.

@@ -17,7 +17,6 @@ import (
 
 	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/fleet"
-	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/pool"
 )
 
@@ -37,7 +36,12 @@ func (p *Provider) holds(pl *pool.Pool) bool {
 // paidLeft is the rest of a server's paid hour. It is false where there is no reason to wait for its end.
 func (p *Provider) paidLeft(s *capacity.Server, now time.Time) (time.Duration, bool) {
 	until := s.PaidUntil(now)
-	return until.Sub(now), p.holds(s.Group.Pool.Pool) && s.Phase == lifecycle.PhaseReady && !until.IsZero()
+	return until.Sub(now), p.holds(s.Group.Pool.Pool) && !until.IsZero()
+}
+
+// mayScaleDown is true only for a pool's Ready node that nothing keeps. The fleet alone decides about one that is not Ready.
+func mayScaleDown(s *capacity.Server) bool {
+	return s != nil && s.Group != nil && s.Drainable && !s.Group.Pool.Paused
 }
 
 // candidates keeps a node out of scale-down until its window is near. A held node that the core thought
@@ -50,7 +54,7 @@ func (c candidates) GetScaleDownCandidates(_ context.Context, ca *cacontext.Auto
 	view, now := c.provider.fleet.View(), time.Now()
 	return slices.DeleteFunc(slices.Clone(all), func(node *corev1.Node) bool {
 		s := view.ServerOf(node)
-		if s == nil || s.Group == nil || s.Group.Pool.Paused {
+		if !mayScaleDown(s) {
 			return true
 		}
 		left, held := c.provider.paidLeft(s, now)
@@ -118,7 +122,7 @@ func (f finalCut) FilterUnremovableNodes(ctx context.Context, ca *cacontext.Auto
 
 func (f finalCut) objection(view *capacity.View, s *capacity.Server, taken map[string]int, now time.Time) simulator.UnremovableReason {
 	// In an outage the delete would fail, and the drain would have been for nothing.
-	if s == nil || s.Group == nil || s.Group.Pool.Paused || view.Unreachable {
+	if !mayScaleDown(s) || view.Unreachable {
 		return simulator.NotAutoscaled
 	}
 	if left, held := f.provider.paidLeft(s, now); held && (left > windowOpens || left < windowCloses) {

@@ -30,13 +30,15 @@ type Input struct {
 	Record       *ledger.Record
 	Catalogue    *offering.Catalogue
 	Supply       Supply
+	// ReadyWorkers counts the cluster's Ready nodes outside the control plane.
+	ReadyWorkers int
 	// SpendCap holds for the whole cluster.
 	SpendCap decimal.NullDecimal
 
 	// These pass into the View as they are.
-	ListedAt    time.Time
-	Stale       string
-	Unreachable bool
+	ListedAt      time.Time
+	Stale, Halted string
+	Unreachable   bool
 }
 
 type builder struct {
@@ -48,7 +50,7 @@ type builder struct {
 func Build(in Input) *View {
 	b := builder{in: in, view: &View{
 		Servers: make([]*Server, 0, in.MachineCount), Catalogue: in.Catalogue,
-		ListedAt: in.ListedAt, Stale: in.Stale, Unreachable: in.Unreachable, BuiltAt: in.Now,
+		ListedAt: in.ListedAt, Stale: in.Stale, Halted: in.Halted, Unreachable: in.Unreachable, BuiltAt: in.Now,
 		pools: make(map[string]*Pool, len(in.Pools)), groups: map[offering.GroupKey]*Group{},
 		byNode: make(map[string]*Server, in.MachineCount), byProviderID: make(map[string]*Server, in.MachineCount),
 	}}
@@ -61,8 +63,9 @@ func Build(in Input) *View {
 	for m := range in.Machines {
 		b.addMachine(m)
 	}
+	cluster := b.clusterAllowance()
 	for _, p := range b.view.Pools {
-		b.apportion(p)
+		b.apportion(p, cluster)
 	}
 	return b.view
 }
@@ -153,11 +156,30 @@ func describeServer(m lifecycle.Machine, state lifecycle.State, now time.Time) *
 			s.Key = order.Key
 		}
 	}
+	s.Drainable = state == lifecycle.Running && m.ScaleDownHold(now).Reason == ""
+	if m.IsSilent(now) {
+		s.SilentSince = m.SilentSince(now)
+	}
+	s.addHold(m)
 	justJoined := m.Order != nil || now.Sub(facts.JoinedAt) < promiseLag
 	if justJoined && state.IsCapacity() && s.Node != nil && now.Sub(s.Node.CreationTimestamp.Time) < lifecycle.NodeGrace {
 		s.Promised = m.PromisedLabels()
 	}
 	return s
+}
+
+// addHold takes the hold from the record, where a command finds it too. One that the state alone explains needs no record.
+func (s *Server) addHold(m lifecycle.Machine) {
+	switch {
+	case s.Phase == lifecycle.PhaseUnjoined || s.Phase == lifecycle.PhaseOrphaned:
+		s.Hold = lifecycle.UnmanagedHold(m, s.State)
+		s.Hold.Since = m.Hold.Since
+	case m.Hold.Reason != "" && (s.State == lifecycle.Running || !s.SilentSince.IsZero()) && !s.Phase.Leaving():
+		s.Hold = m.Hold
+	default:
+		return
+	}
+	s.Reason = lifecycle.ExplainHold(s.Hold, s.ID)
 }
 
 // place enters a server in the indexes and in its pool.
@@ -191,7 +213,10 @@ func (p *Pool) count(s *Server) {
 	if s.Billed {
 		p.Size++
 	}
-	if s.Phase.Leaving() {
+	if s.Hold.Reason != "" {
+		p.Kept = append(p.Kept, s)
+	}
+	if !s.State.IsCapacity() && (s.State != lifecycle.Protected || !s.SilentSince.IsZero()) {
 		return
 	}
 	p.Members++

@@ -28,28 +28,25 @@ type Reason string
 
 // What can stop a purchase. docs/troubleshooting.md explains them.
 const (
-	InvalidSpec     Reason = "InvalidSpec"
-	PoolDeleting    Reason = "Deleting"
-	Paused          Reason = "Paused"
-	APIUnavailable  Reason = "APIUnavailable"
-	JoinFailures    Reason = "JoinFailures"
-	AtMaxSize       Reason = "AtMaxSize"
-	TooManyOrders   Reason = "TooManyOrders"
-	NotInCatalogue  Reason = "NotInCatalogue"
-	OutOfStock      Reason = "OutOfStock"
-	OrderRefused    Reason = "OrderRefused"
-	SpendCapReached Reason = "SpendCapReached"
+	InvalidSpec      Reason = "InvalidSpec"
+	PoolDeleting     Reason = "Deleting"
+	Paused           Reason = "Paused"
+	APIUnavailable   Reason = "APIUnavailable"
+	JoinFailures     Reason = "JoinFailures"
+	AtMaxSize        Reason = "AtMaxSize"
+	TooManyOrders    Reason = "TooManyOrders"
+	NotInCatalogue   Reason = "NotInCatalogue"
+	OutOfStock       Reason = "OutOfStock"
+	OrderRefused     Reason = "OrderRefused"
+	SpendCapReached  Reason = "SpendCapReached"
+	AwaitingTrial    Reason = "AwaitingTrial"
+	ClusterUnhealthy Reason = "ClusterUnhealthy"
 )
 
 // Obstacle says why no more can be bought.
 type Obstacle struct {
 	Reason  Reason
 	Message string
-}
-
-// IsFault is false for no obstacle, and for a limit that the user set.
-func (o Obstacle) IsFault() bool {
-	return o.Reason != "" && o.Reason != AtMaxSize && o.Reason != SpendCapReached
 }
 
 // allowance is the tightest of several limits.
@@ -74,11 +71,12 @@ func (a *allowance) stop(when bool, reason Reason, message string) {
 }
 
 // apportion works out how far each of a pool's groups may grow and shrink.
-func (b builder) apportion(p *Pool) {
+func (b builder) apportion(p *Pool, cluster allowance) {
 	slices.SortFunc(p.Groups, func(x, y *Group) int {
 		return cmp.Or(cmp.Compare(x.Rank, y.Rank), offering.ComparePrice(x.Offering, y.Offering), cmp.Compare(x.ID, y.ID))
 	})
 	shared := b.poolAllowance(p)
+	shared.cut(cluster.room, cluster.limit.Reason, func() string { return cluster.limit.Message })
 	var obstacles []Obstacle
 	for _, g := range p.Groups {
 		own := b.groupAllowance(shared, g)
@@ -118,6 +116,7 @@ func (b builder) poolAllowance(p *Pool) allowance {
 	a.stop(p.Broken != "", InvalidSpec, p.Broken)
 	a.stop(p.Paused, Paused, "the pool is paused")
 	a.stop(b.in.Stale != "", APIUnavailable, b.in.Stale)
+	a.stop(b.in.Halted != "", ClusterUnhealthy, b.in.Halted)
 	a.stop(len(p.Offerings) == 0, NotInCatalogue, strings.Join(pool.Problems(p.Problem), "; "))
 	if f := b.in.Record.FailuresOf(p.Name, p.Config); f.Count >= MaxFailures {
 		trials := 0
@@ -127,9 +126,34 @@ func (b builder) poolAllowance(p *Pool) allowance {
 		a.cut(trials, JoinFailures, func() string { return StoppedMessage(f) })
 	}
 	a.cut(int(p.MaxSize)-p.Size, AtMaxSize, func() string { return fmt.Sprintf("the pool's maximum is %d servers", p.MaxSize) })
+	return a
+}
+
+// clusterAllowance holds for all pools together.
+func (b builder) clusterAllowance() allowance {
+	a := allowance{room: math.MaxInt}
 	a.cut(ledger.MaxOpenOrders-len(b.in.Record.Orders), TooManyOrders, func() string {
 		return fmt.Sprintf("at most %d orders may be open", ledger.MaxOpenOrders)
 	})
+	// When most nodes fall silent, new servers may well be unable to join. One shows whether they can.
+	var silent, arriving int
+	var lastSilenced time.Time
+	for _, s := range b.view.Servers {
+		if s.Phase.Arriving() {
+			arriving++
+		}
+		if !s.SilentSince.IsZero() && !s.Phase.Leaving() {
+			silent++
+			if s.SilentSince.After(lastSilenced) {
+				lastSilenced = s.SilentSince
+			}
+		}
+	}
+	if silent > max(1, b.in.ReadyWorkers) && !b.in.Record.LastJoin.After(lastSilenced) {
+		a.cut(1-arriving, AwaitingTrial, func() string {
+			return fmt.Sprintf("%d nodes are silent, which is most of the cluster, so one trial server must join before more are bought", silent)
+		})
+	}
 	return a
 }
 

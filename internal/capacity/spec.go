@@ -3,8 +3,11 @@ package capacity
 import (
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/shopspring/decimal"
 
+	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
 )
@@ -15,8 +18,7 @@ type Spec struct {
 	// Config and ShapeConfig are its fingerprints.
 	Config, ShapeConfig string
 	SpendCap            decimal.NullDecimal
-	// ProvisionTime is how long its servers have to join.
-	ProvisionTime time.Duration
+	Times               lifecycle.Times
 	// Offerings are all that it may buy, in order of preference.
 	Offerings []offering.Offering
 	// Problem names what in the pool the catalogue does not know.
@@ -24,15 +26,15 @@ type Spec struct {
 }
 
 // NewSpec prepares a pool that has no offerings yet.
-func NewSpec(p *pool.Pool, defaultProvisionTime time.Duration) *Spec {
-	spec := &Spec{
-		Pool: p, Config: p.Fingerprint(), ShapeConfig: p.ShapeFingerprint(),
-		SpendCap: pool.Amount(p.MaxHourlySpend), ProvisionTime: defaultProvisionTime,
+func NewSpec(p *pool.Pool, defaults lifecycle.Times) *Spec {
+	return &Spec{
+		Pool: p, Config: p.Fingerprint(), ShapeConfig: p.ShapeFingerprint(), SpendCap: pool.Amount(p.MaxHourlySpend),
+		Times: lifecycle.Times{
+			Provision: ptr.Deref(p.Options.MaxNodeProvisionTime, defaults.Provision),
+			Startup:   ptr.Deref(p.Options.MaxNodeStartupTime, defaults.Startup),
+			Unready:   ptr.Deref(p.Options.ScaleDownUnreadyTime, defaults.Unready),
+		},
 	}
-	if p.Options.MaxNodeProvisionTime != nil {
-		spec.ProvisionTime = *p.Options.MaxNodeProvisionTime
-	}
-	return spec
 }
 
 // WithCatalogue returns the spec with the offerings of a catalogue, which may be nil.

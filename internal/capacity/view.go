@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/nodematch"
 	"cherry-autoscaler/internal/offering"
@@ -30,6 +31,8 @@ type View struct {
 	ListedAt time.Time
 	// Stale, if set, says why the inventory is not to be relied on.
 	Stale string
+	// Halted, if set, says why the core has stopped all scaling.
+	Halted string
 	// Unreachable is true while listings fail.
 	Unreachable bool
 	BuiltAt     time.Time
@@ -88,6 +91,12 @@ type Server struct {
 	Prepaid bool
 	// Protection, if set, says why the server is never drained or deleted.
 	Protection string
+	// Hold, if set, says why it is kept though it is not seen to do any work.
+	Hold ledger.Hold
+	// Drainable is true if the core may pick its node for scale-down.
+	Drainable bool
+	// SilentSince is set once its node has been NotReady or missing for too long to count as capacity.
+	SilentSince time.Time
 	// Billed is false once a delete has been accepted.
 	Billed bool
 	// Promised holds the labels that a new node is about to get.
@@ -108,6 +117,10 @@ func (s *Server) Status(currency string, now time.Time) v1alpha1.ServerStatus {
 		ID: s.ID, Order: s.Order, Hostname: s.Hostname, Pool: s.Pool, Plan: s.Plan, Region: s.Region, Market: string(s.Market),
 		Phase: string(s.Phase), Reason: s.Reason, HourlyPrice: offering.Money(s.Price, currency),
 		PaidUntil: stamp(s.PaidUntil(now)), Created: stamp(s.Created),
+	}
+	if s.Hold.Reason != "" {
+		daily := decimal.NullDecimal{Decimal: s.Price.Decimal.Mul(decimal.NewFromInt(24)), Valid: s.Price.Valid}
+		status.Kept = &v1alpha1.KeptStatus{Reason: s.Hold.Reason, Since: stamp(s.Hold.Since), DailyCost: offering.Money(daily, currency)}
 	}
 	if s.Prepaid {
 		status.HourlyPrice = "prepaid"
@@ -131,9 +144,11 @@ type Pool struct {
 	// Groups are in order of preference, with those that only hold old servers last.
 	Groups  []*Group
 	Servers []*Server
+	// Kept are the servers that have a Hold.
+	Kept []*Server
 	// Size counts towards the maximum: every order, and every server that is billed.
 	Size int
-	// Members counts towards the minimum: all but those that are leaving.
+	// Members counts towards the minimum: capacity, and protected servers that are not silent.
 	Members int
 	// Surplus is how many nodes may go before the pool is at its minimum.
 	Surplus         int

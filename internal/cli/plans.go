@@ -148,7 +148,7 @@ func (f *planFilter) ofPool(ctx context.Context, s *session, catalogue *offering
 	if p.Broken != "" {
 		return nil, fmt.Errorf("pool %s: %s", p.Name, p.Broken)
 	}
-	spec := capacity.NewSpec(p, 0).WithCatalogue(catalogue)
+	spec := capacity.NewSpec(p, s.Fleet.Times).WithCatalogue(catalogue)
 	if len(spec.Offerings) == 0 {
 		return nil, pool.Within("pool "+p.Name, spec.Problem)
 	}

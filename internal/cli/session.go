@@ -219,11 +219,14 @@ func (s *session) obstacleOf(p *capacity.Pool) capacity.Obstacle {
 	if p.Broken == notGiven {
 		return capacity.Obstacle{Reason: "Unknown", Message: notGiven}
 	}
-	for _, obj := range s.declared {
-		ready := meta.FindStatusCondition(obj.Status.Conditions, v1alpha1.ConditionReady)
-		if obj.Name == p.Name && ready != nil && ready.Status == metav1.ConditionFalse && p.Obstacle.Reason == "" &&
-			slices.Contains([]capacity.Reason{capacity.OrderRefused, capacity.InvalidSpec, capacity.JoinFailures}, capacity.Reason(ready.Reason)) {
-			return capacity.Obstacle{Reason: capacity.Reason(ready.Reason), Message: ready.Message}
+	i := slices.IndexFunc(s.declared, func(obj v1alpha1.CherryNodePool) bool { return obj.Name == p.Name })
+	if i < 0 || p.Obstacle.Reason != "" {
+		return p.Obstacle
+	}
+	for _, c := range s.declared[i].Status.Conditions {
+		reason := capacity.Reason(c.Reason)
+		if c.Status == metav1.ConditionFalse && slices.Contains([]capacity.Reason{capacity.OrderRefused, capacity.InvalidSpec, capacity.JoinFailures}, reason) {
+			return capacity.Obstacle{Reason: reason, Message: c.Message}
 		}
 	}
 	return p.Obstacle

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/cache"
@@ -118,7 +120,7 @@ func (m Mirror) owns(obj *v1alpha1.CherryServer) bool {
 // shows reports whether an object exists and describes a server as it is now.
 func (m Mirror) shows(obj *v1alpha1.CherryServer, s *capacity.Server, view *capacity.View) bool {
 	return obj != nil && obj.Labels[clusterLabel] == m.Cluster &&
-		sameStatus(obj.Status, s.Status(view.Currency, time.Now())) &&
+		equality.Semantic.DeepEqual(obj.Status, s.Status(view.Currency, time.Now())) &&
 		sameOwner(obj.OwnerReferences, ownerOf(view.Pool(s.Pool)))
 }
 
@@ -167,14 +169,4 @@ func ownerOf(p *capacity.Pool) []metav1.OwnerReference {
 
 func sameOwner(a, b []metav1.OwnerReference) bool {
 	return len(a) == len(b) && (len(a) == 0 || a[0].UID == b[0].UID)
-}
-
-func sameStatus(a, b v1alpha1.ServerStatus) bool {
-	if !a.PaidUntil.Equal(b.PaidUntil) || !a.Created.Equal(b.Created) {
-		return false
-	}
-	// The times are pointers, which == would compare by address.
-	a.PaidUntil = b.PaidUntil
-	a.Created = b.Created
-	return a == b
 }

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -13,19 +12,9 @@ import (
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/capacity"
-	"cherry-autoscaler/internal/pool"
 )
 
 const finalizer = v1alpha1.Group + "/servers"
-
-// Reasons of the Ready condition, beside those of the fleet's obstacles.
-const (
-	ReasonReady             = "Ready"
-	ReasonUnknownAnnotation = "UnknownAnnotation"
-)
-
-// maxMessage keeps a condition readable, and within the API server's limit.
-const maxMessage = 2000
 
 // report makes at most one write to a pool object: its finalizer, or else its status.
 func (c *Pools) report(ctx context.Context, obj *v1alpha1.CherryNodePool, r *Resolution) error {
@@ -67,8 +56,13 @@ func (c *Pools) updateStatus(ctx context.Context, obj *v1alpha1.CherryNodePool, 
 		status.HourlySpend = state.Spend.Format(view.Currency)
 		status.LastFailure = state.LastFailure
 	}
-	ready := readyCondition(obj, r, state)
+	conditions := conditionsOf(obj, r, state, view.Currency)
+	ready := conditions[0]
 	readyChanged := meta.SetStatusCondition(&status.Conditions, ready)
+	for _, condition := range conditions[1:] {
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	status.Reason, status.Message = summarize(conditions)
 	if equality.Semantic.DeepEqual(status, obj.Status) {
 		return nil
 	}
@@ -77,42 +71,8 @@ func (c *Pools) updateStatus(ctx context.Context, obj *v1alpha1.CherryNodePool, 
 	if err := c.Client.Status().Update(ctx, next); err != nil {
 		return ignoreRace(err)
 	}
-	if readyChanged && (ready.Reason == string(capacity.InvalidSpec) || ready.Reason == ReasonUnknownAnnotation) {
+	if readyChanged && ready.Status == metav1.ConditionFalse {
 		c.Recorder.Event(r.Pool.Object, corev1.EventTypeWarning, ready.Reason, ready.Message)
 	}
 	return nil
-}
-
-func readyCondition(obj *v1alpha1.CherryNodePool, r *Resolution, state *capacity.Pool) metav1.Condition {
-	condition := func(ok bool, reason, message string) metav1.Condition {
-		status := metav1.ConditionFalse
-		if ok {
-			status = metav1.ConditionTrue
-		}
-		return metav1.Condition{
-			Type: v1alpha1.ConditionReady, Status: status, Reason: reason, ObservedGeneration: obj.Generation,
-			Message: fmt.Sprintf("%.*s", maxMessage, message),
-		}
-	}
-	obstacle := state.Obstacle
-	mistyped := pool.Mistyped(obj.Annotations)
-	switch {
-	case state.Deleting:
-		return condition(false, string(obstacle.Reason), obstacle.Message)
-	case r.Rejected != nil && r.Pool.Broken == "":
-		return condition(false, string(capacity.InvalidSpec), oneLine(r.Rejected)+"; the last good settings stay in force")
-	case r.Rejected != nil:
-		return condition(false, string(capacity.InvalidSpec), oneLine(r.Rejected))
-	case mistyped != nil:
-		return condition(false, ReasonUnknownAnnotation, oneLine(mistyped))
-	case obstacle.IsFault():
-		return condition(false, string(obstacle.Reason), obstacle.Message)
-	case state.Problem != nil:
-		return condition(false, string(capacity.NotInCatalogue), oneLine(state.Problem)+"; the rest of the pool works")
-	case obstacle.Reason != "":
-		return condition(true, string(obstacle.Reason), obstacle.Message)
-	case r.warning != "":
-		return condition(true, ReasonReady, r.warning)
-	}
-	return condition(true, ReasonReady, "the pool can buy")
 }

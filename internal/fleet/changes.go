@@ -18,7 +18,8 @@ var changes = map[lifecycle.ChangeKind]func(change){
 	lifecycle.DropOrder:     change.dropOrder,
 	lifecycle.CompleteOrder: change.completeOrder,
 	lifecycle.Adopt:         change.adopt,
-	lifecycle.RevokeToken:   change.revokeToken,
+	lifecycle.SetSilence:    change.setSilence,
+	lifecycle.SetCordon:     change.setCordon,
 	lifecycle.LearnShape:    change.learnShape,
 	lifecycle.CountFailure:  change.countFailure,
 	lifecycle.GiveUp:        change.giveUp,
@@ -34,12 +35,12 @@ var changes = map[lifecycle.ChangeKind]func(change){
 type change struct {
 	lifecycle.Machine
 	s      *state
-	reason string
+	action lifecycle.Change
 	now    time.Time
 }
 
 func (s *state) apply(m lifecycle.Machine, action lifecycle.Change, now time.Time) {
-	changes[action.Kind](change{Machine: m, s: s, reason: action.Reason, now: now})
+	changes[action.Kind](change{Machine: m, s: s, action: action, now: now})
 }
 
 func (c change) warn(reason, message string) {
@@ -47,12 +48,16 @@ func (c change) warn(reason, message string) {
 }
 
 func (c change) closeOrder() {
+	if c.Server == nil || (c.Server.Gone() && c.JoinedAs == "" && !c.Server.Ending()) {
+		c.s.record.Drop(c.Order, c.now)
+		return
+	}
 	c.s.record.Close(c.Order)
 }
 
 func (c change) dropOrder() {
 	c.warn(EventOrderNotPlaced, fmt.Sprintf("No listing has shown order %s (%s), so it was not placed", c.Order.ID, c.Order.Key))
-	c.s.record.Close(c.Order)
+	c.s.record.Drop(c.Order, c.now)
 	c.s.record.Abandon(c.Order.Batch)
 	// An order of an earlier leader may never have been sent, which says nothing of its offering.
 	if c.Order.Placed.After(c.s.leaderSince) {
@@ -67,6 +72,8 @@ func (c change) completeOrder() {
 	message := fmt.Sprintf("Server %s joined as node %s after %s", c.Server, c.Node.Name, took.Round(time.Second))
 	c.s.events.emit(aboutMachine(c.Machine).normal(EventJoined, message))
 	c.Server.JoinedAt = c.now
+	c.s.record.LastJoin = c.now
+	c.s.wake.core = c.s.wake.core || len(c.s.record.Silences) > 0 // It may have been the trial that other purchases wait for.
 	c.s.record.ClearFailures(c.PoolName)
 	c.s.record.Close(c.Order)
 }
@@ -76,14 +83,23 @@ func (c change) adopt() {
 		return
 	}
 	server := c.Server
-	c.s.record.Open(&ledger.Order{
-		ID: "server-" + strconv.Itoa(server.ID), Pool: c.PoolName, Key: offering.KeyOf(&server.Server), Hostname: server.Hostname,
+	order := &ledger.Order{
+		ID: server.OrderID, Pool: c.PoolName, Key: offering.KeyOf(&server.Server), Hostname: server.Hostname,
 		Price: server.Price, Placed: server.Created, Server: server.ID, Config: c.s.pools[c.PoolName].Config,
-	})
+	}
+	if !c.Dropped {
+		order.ID = ledger.AdoptedPrefix + strconv.Itoa(server.ID)
+		order.Unproven = true
+	}
+	c.s.record.Open(order)
 }
 
-func (c change) revokeToken() {
-	c.s.record.RevokeToken(c.Order)
+func (c change) setSilence() {
+	c.s.record.SetSilence(c.Server.ID, c.action.Silence)
+}
+
+func (c change) setCordon() {
+	c.s.record.SetCordon(c.Server.ID, c.action.At)
 }
 
 func (c change) learnShape() {
@@ -102,19 +118,19 @@ func (c change) countFailure() {
 	if p == nil || c.Order.Config != p.Config {
 		return
 	}
-	sum := c.s.record.CountFailure(p.Name, p.Config, fmt.Sprintf("server %s: %s", c.Server, c.reason), c.now)
+	sum := c.s.record.CountFailure(p.Name, p.Config, fmt.Sprintf("server %s: %s", c.Server, c.action.Reason), c.now)
 	if sum.Count >= capacity.MaxFailures {
 		c.s.events.announce("", Subject{Pool: p.Name}.warning(EventPoolStopped, capacity.StoppedMessage(sum)))
 	}
 }
 
 func (c change) giveUp() {
-	c.warn(EventServerFailed, fmt.Sprintf("Giving up on server %s: %s", c.Server, c.reason))
-	c.markForRelease(ledger.Failed, c.reason)
+	c.warn(EventServerFailed, fmt.Sprintf("Giving up on server %s: %s", c.Server, c.action.Reason))
+	c.markForRelease(ledger.Failed, c.action.Reason)
 }
 
 func (c change) giveBack() {
-	c.markForRelease(ledger.Unneeded, c.reason)
+	c.markForRelease(ledger.Unneeded, c.action.Reason)
 }
 
 func (c change) reclaim() {

@@ -65,6 +65,7 @@ func (g gauges) setPool(p *capacity.Pool, currency string) {
 	for _, phase := range lifecycle.Phases {
 		g.set(metrics.Servers, float64(phases[phase]), p.Name, string(phase))
 	}
+	g.setKept(p, currency)
 	g.set(metrics.PoolSpend, p.Spend.Amount.InexactFloat64(), p.Name, currency)
 	if p.SpendCap.Valid {
 		g.set(metrics.PoolSpendCap, p.SpendCap.Decimal.InexactFloat64(), p.Name, currency)
@@ -72,6 +73,22 @@ func (g gauges) setPool(p *capacity.Pool, currency string) {
 	if p.Obstacle.Reason != "" {
 		g.set(metrics.PoolBlocked, 1, p.Name, string(p.Obstacle.Reason))
 	}
+}
+
+func (g gauges) setKept(p *capacity.Pool, currency string) {
+	var spend capacity.Spend
+	var longest time.Duration
+	byReason := map[lifecycle.HoldReason]int{}
+	for _, s := range p.Kept {
+		byReason[lifecycle.HoldReason(s.Hold.Reason)]++
+		spend.Add(s)
+		longest = max(longest, time.Since(cmp.Or(s.Hold.Since, time.Now())))
+	}
+	for _, reason := range lifecycle.HoldReasons() {
+		g.set(metrics.Kept, float64(byReason[reason]), p.Name, string(reason))
+	}
+	g.set(metrics.KeptSpend, spend.Amount.InexactFloat64(), p.Name, currency)
+	g.set(metrics.KeptAge, longest.Seconds(), p.Name)
 }
 
 func (g gauges) setStock(view *capacity.View) {

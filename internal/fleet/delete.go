@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"cherry-autoscaler/internal/cherry"
 	"cherry-autoscaler/internal/inventory"
 	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/lifecycle"
@@ -33,18 +34,41 @@ const (
 // errCalledOff marks a delete that the last check has stopped.
 var errCalledOff = errors.New("the delete was called off")
 
-// send is the only caller of the API's delete, and runs the last check first.
+// send is the only caller of the API's delete. The last check runs after the wait for the rate limit, before each try.
 func (d deleter) send(ctx context.Context, id int, who requester) error {
+	return d.m.cfg.API.client.Delete(ctx, id, func() error { return d.lastCheck(ctx, id, who) })
+}
+
+// lastCheck proves that this process still leads, reads the server's pods past the cache, and asks lifecycle.CheckDelete.
+func (d deleter) lastCheck(ctx context.Context, id int, who requester) error {
+	var livePods map[string][]*corev1.Pod
+	if who == byAutoscaler {
+		var nodes []string
+		d.m.read(func(s *state) { nodes = nodeNames(s.inventory.Servers[id], s.record.Nodes[id]) })
+		err := d.m.journal.fence(ctx)
+		if err == nil {
+			livePods, err = d.m.nodeOps.PodsOn(ctx, nodes)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	var objection error
-	d.m.read(func(s *state) {
-		m := s.machineOf(s.inventory.Servers[id])
+	d.m.update(func(s *state) {
+		now := time.Now()
+		s.observe(now)
+		s.pinVolumes()
+		m, env := s.machineOf(s.inventory.Servers[id]), s.env(now)
 		m.Requested = who == byPerson
-		objection = lifecycle.CheckDelete(m, s.usage(m))
+		env.Usage = func(m lifecycle.Machine) lifecycle.Usage {
+			return s.usage(m, func(node string) []*corev1.Pod { return livePods[node] })
+		}
+		objection = lifecycle.CheckDelete(m, env)
 	})
 	if objection != nil {
 		return fmt.Errorf("%w: %w", errCalledOff, objection)
 	}
-	return d.m.cfg.API.client.Delete(ctx, id)
+	return nil
 }
 
 // resume deletes servers that the fleet gave up on itself, or whose earlier delete failed. They are marked as in flight.
@@ -57,7 +81,7 @@ func (d deleter) resume(ctx context.Context, ids []int) {
 	}
 	d.m.update(func(s *state) {
 		if err == nil {
-			s.inventory.MatchNodes(nodes, s.record, s.cfg.ControlPlaneLabel, time.Now())
+			s.inventory.MatchNodes(nodes, s.record, s.cfg.ControlPlaneLabel)
 		}
 		ids = slices.DeleteFunc(ids, func(id int) bool {
 			return !stillDue(s, s.inventory.Servers[id], errors.Join(unverified[id], err))
@@ -94,20 +118,25 @@ func (d deleter) deleteRecorded(ids []int) map[int]error {
 func (d deleter) deleteOne(id int) error {
 	ctx := d.m.inFlightCtx
 	err := d.send(ctx, id, byAutoscaler)
-	sent := !errors.Is(err, errCalledOff)
-	if err != nil && sent {
+	notFound := cherry.IsNotFound(err)
+	if notFound {
+		err = nil
+	}
+	if err != nil && !errors.Is(err, errCalledOff) {
 		err = errors.Join(err, d.keepCordoned(ctx, id))
 	}
 	d.m.update(func(s *state) {
 		server := s.inventory.Servers[id]
-		if err == nil {
-			noteDeleted(s, server)
-			return
-		}
-		if sent {
+		switch {
+		case err == nil:
+			noteDeleted(s, server, notFound)
+		case errors.Is(err, errCalledOff):
+			// The next round cancels the release, if the cache shows the same.
+			server.Delete = inventory.Delete{RetryAt: time.Now().Add(firstRetry)}
+		default:
 			metrics.Deletes.WithLabelValues(server.Pool, "failed").Inc()
+			postpone(s, server, err)
 		}
-		postpone(s, server, err)
 	})
 	return err
 }
@@ -122,9 +151,9 @@ func (d deleter) keepCordoned(ctx context.Context, id int) error {
 	return d.m.nodeOps.Edit(ctx, node, nodeops.Cordon)
 }
 
-func noteDeleted(s *state, server *inventory.Server) {
+func noteDeleted(s *state, server *inventory.Server, notFound bool) {
 	metrics.Deletes.WithLabelValues(server.Pool, "accepted").Inc()
-	server.Delete = inventory.Delete{AcceptedAt: time.Now(), RetryAt: time.Now().Add(lifecycle.DeleteLag)}
+	server.Delete = inventory.Delete{AcceptedAt: time.Now(), Unconfirmed: notFound, RetryAt: time.Now().Add(lifecycle.DeleteLag)}
 	release := s.record.Releases[server.ID]
 	if release == nil {
 		return
@@ -137,11 +166,9 @@ func noteDeleted(s *state, server *inventory.Server) {
 
 // postpone sets the time for the next try of a delete that did not work.
 func postpone(s *state, server *inventory.Server, err error) {
-	now := time.Now()
-	s.deleteRetries.Next(server.ProviderID, now)
 	server.Delete.InFlight = false
 	server.Delete.Refusal = err.Error()
-	server.Delete.RetryAt = now.Add(s.deleteRetries.Get(server.ProviderID))
+	server.Delete.RetryAt = s.nextTry(server.ProviderID, time.Now())
 	message := fmt.Sprintf("Server %s still costs money, and its delete will be retried: %v", server, err)
 	s.events.announce(server.ProviderID, aboutServer(server).warning(EventDeleteFailed, message))
 }

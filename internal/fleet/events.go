@@ -37,6 +37,8 @@ const (
 	EventUnsureShape    = "UnsureShape"
 	EventTermination    = "TerminationDate"
 	EventUnmanaged      = "UnmanagedServer"
+	EventKept           = "ServerKept"
+	EventMarkFailed     = "TagFailed"
 )
 
 // repeatAfter renews a standing event before the API server's one-hour retention drops it.
@@ -146,14 +148,22 @@ func (e *events) reportStanding(view *capacity.View, inv *inventory.Inventory) {
 		}
 	}
 	for _, s := range view.Servers {
-		if s.Phase == lifecycle.PhaseOrphaned || s.Phase == lifecycle.PhaseUnjoined {
-			e.announce(s.ProviderID, Subject{Pool: s.Pool, Server: s.ID, Order: s.Order}.warning(EventUnmanaged, fmt.Sprintf(
-				"Server %d (%s) costs %s an hour and is not deleted: %s", s.ID, s.Hostname, offering.Money(s.Price, view.Currency), s.Reason)))
+		if s.Hold.Reason != "" {
+			e.reportHold(s, view.Currency)
 		}
 	}
 	for _, p := range view.Pools {
 		e.reportPool(p)
 	}
+}
+
+func (e *events) reportHold(s *capacity.Server, currency string) {
+	reason := EventKept
+	if s.Phase == lifecycle.PhaseOrphaned || s.Phase == lifecycle.PhaseUnjoined {
+		reason = EventUnmanaged
+	}
+	message := fmt.Sprintf("Server %d (%s) costs %s an hour and is not deleted: %s", s.ID, s.Hostname, offering.Money(s.Price, currency), s.Reason)
+	e.announce(s.ProviderID+s.Hold.Reason, Subject{Pool: s.Pool, Server: s.ID, Order: s.Order}.warning(reason, message))
 }
 
 func (e *events) reportPool(p *capacity.Pool) {

@@ -9,7 +9,7 @@ import (
 	"cherry-autoscaler/internal/ledger"
 )
 
-// fenceAge is how long ago leadership may last have been proved when an order leaves.
+// fenceAge is how long ago leadership may last have been proved when an order or a delete leaves.
 // It is far below the time that an order takes to settle, so a new leader still waits for whatever an old one sends.
 const fenceAge = 5 * time.Second
 
@@ -51,8 +51,11 @@ func (j *journal) save(ctx context.Context) error {
 	if err == nil {
 		err = j.store.Write(ctx, data)
 	}
+	j.m.read(func(s *state) {
+		s.blind = err != nil
+		s.record.Unsaved = s.record.Unsaved || err != nil
+	})
 	if err != nil {
-		j.m.read(func(s *state) { s.record.Touch() })
 		return j.m.stopIfDeposed(err)
 	}
 	j.savedAt.Store(&began)
@@ -84,7 +87,9 @@ func (j *journal) check(ctx context.Context) (missing bool, err error) {
 	select {
 	case j.turn <- struct{}{}:
 		defer func() { <-j.turn }()
-		return j.store.Check(ctx)
+		missing, err = j.store.Check(ctx)
+		j.m.read(func(s *state) { s.blind = err != nil })
+		return missing, err
 	default:
 		return false, nil // The write under way will tell.
 	}

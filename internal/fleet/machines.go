@@ -1,17 +1,20 @@
 package fleet
 
 import (
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"cherry-autoscaler/internal/bootstrap"
+	"cherry-autoscaler/internal/cherry"
 	"cherry-autoscaler/internal/inventory"
 	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/nodematch"
 	"cherry-autoscaler/internal/nodeops"
 	"cherry-autoscaler/internal/nodestate"
+	"cherry-autoscaler/internal/pool"
 )
 
 // This file gathers the facts that package lifecycle decides on.
@@ -37,30 +40,35 @@ func (s *state) machineOfOrder(order *ledger.Order) lifecycle.Machine {
 }
 
 func (s *state) machineOf(server *inventory.Server) lifecycle.Machine {
+	record, id := s.record, server.ID
 	m := lifecycle.Machine{
-		Server: server, Order: s.record.OrderOf(server.ID), Release: s.record.Releases[server.ID],
-		Node: server.Node, JoinedAs: s.record.Nodes[server.ID], ControlPlane: s.record.ControlPlane[server.ID],
+		Server: server, Order: record.OrderOf(id), Release: record.Releases[id],
+		Node: server.Node, JoinedAs: record.Nodes[id], ControlPlane: record.ControlPlane[id],
+		Silence: record.Silences[id], CordonedAt: record.Cordons[id], Hold: record.Holds[id],
 	}
 	poolName, ours := server.Owner(m.Order)
 	m.Ours = ours
 	s.addPool(&m, poolName)
 	switch {
-	case m.Order == nil || m.Pool == nil:
-	case m.Node == nil:
-		m.Suspect = nodematch.Suspect(s.inventory.UnmatchedNodes(), server.Clues(s.record), m.Order.Pool, m.Order.Placed)
-	default:
+	case m.Node == nil && m.JoinedAs == "":
+		_, m.Dropped = record.Dropped[server.OrderID]
+		m.Inherited = server.Created.Before(s.leaderSince)
+		// A server with no address, or one that Cherry could not install, has no kubelet.
+		if len(server.IPs) > 0 && server.Stage != cherry.Failed && (m.Order != nil || server.JoinMark != pool.Joined) {
+			m.Suspects = nodematch.Suspects(s.inventory.UnmatchedNodes(), server.Clues(record), poolName)
+		}
+	case m.Node != nil && m.Order != nil && m.Pool != nil:
 		m.Started = nodestate.HasStarted(m.Node, m.Pool, s.cfg.IsStartupTaint)
-		m.LacksMetadata = missingMetadata(m).Changes(m.Node)
 	}
 	return m
 }
 
 func (s *state) addPool(m *lifecycle.Machine, name string) {
 	m.PoolName = name
-	m.ProvisionTime = s.cfg.ProvisionTime
+	m.Times = s.cfg.Times
 	if p := s.pools[name]; p != nil {
 		m.Pool = p.Pool
-		m.ProvisionTime = p.ProvisionTime
+		m.Times = p.Times
 	}
 }
 
@@ -70,32 +78,30 @@ func missingMetadata(m lifecycle.Machine) nodeops.Edit {
 	var taints []corev1.Taint
 	if !bootstrap.RegistersTaints(m.Pool) {
 		taints = m.Pool.NodeTaints()
+		if m.Server.Stage != cherry.Running {
+			taints = append(taints, pool.GateTaint)
+		}
 	}
 	return nodeops.AddMetadata(m.PromisedLabels(), taints)
 }
 
 func (s *state) env(now time.Time) lifecycle.Env {
+	census := sync.OnceValue(s.census)
 	return lifecycle.Env{
-		Now: now, LeaderSince: s.leaderSince, ListedAt: s.inventory.ListedAt,
-		ListingCurrent: s.inventory.Current(now), APIDown: s.inventory.ListErr != nil,
-		Usage: s.usage, KnowsShape: s.record.KnowsShape,
+		Now: now, LeaderSince: s.leaderSince, BlindUntil: s.blindUntil, Blind: s.blind, ListedAt: s.inventory.ListedAt,
+		ListingCurrent: s.inventory.Current(now), APIDown: s.inventory.ListErr != nil, ScaleDownDisabled: s.cfg.ScaleDownDisabled,
+		Usage:      func(m lifecycle.Machine) lifecycle.Usage { return s.usage(m, s.cfg.Cache.PodsOn) },
+		Census:     func(pool string) lifecycle.Census { return census()[pool] },
+		KnowsShape: s.record.KnowsShape,
 	}
 }
 
-func (s *state) usage(m lifecycle.Machine) lifecycle.Usage {
-	// Pods outlast their Node object, so the recorded name counts too.
-	name := m.JoinedAs
-	if m.Node != nil {
-		name = m.Node.Name
+func (s *state) census() map[string]lifecycle.Census {
+	byPool := map[string]lifecycle.Census{}
+	for m := range s.machines {
+		census := byPool[m.PoolName]
+		census.Count(m)
+		byPool[m.PoolName] = census
 	}
-	var use lifecycle.Usage
-	if name == "" {
-		return use
-	}
-	for _, pod := range s.cfg.Cache.PodsOn(name) {
-		if nodestate.IsWorkload(pod, s.cfg.ExpendablePriority) && !nodestate.GraceEnded(pod, time.Now()) {
-			use.Pods = append(use.Pods, pod)
-		}
-	}
-	return use
+	return byPool
 }

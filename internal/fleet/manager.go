@@ -119,11 +119,11 @@ func (m *Manager) Start(ctx context.Context) error {
 	m.inFlightCtx, endInFlight = context.WithCancel(context.WithoutCancel(ctx))
 	context.AfterFunc(m.leaderCtx, func() { time.AfterFunc(stopGrace, endInFlight) })
 	m.work.Go(func() { poller{m}.run(m.leaderCtx) })
-	m.work.Go(func() { reconciler{m}.run(m.leaderCtx) })
+	m.work.Go(func() { reconciler{m, sync.OnceFunc(func() { close(m.loaded) })}.run(m.leaderCtx) })
 	return nil
 }
 
-// Loaded is closed once there is an inventory.
+// Loaded is closed once there is an inventory, and it has been reconciled with the cluster.
 func (m *Manager) Loaded() <-chan struct{} {
 	return m.loaded
 }
@@ -206,8 +206,8 @@ func (m *Manager) Observe() {
 	}
 }
 
-// NodesChanged asks for a reconciliation soon, when a node has come, gone or changed.
-func (m *Manager) NodesChanged() {
+// ClusterChanged asks for a reconciliation soon, when a node or a volume has come, gone or changed.
+func (m *Manager) ClusterChanged() {
 	m.reconcileSoon.fire()
 }
 
@@ -233,6 +233,13 @@ func (m *Manager) RefreshStock(ctx context.Context, since time.Time) {
 		if !m.View().SameGroups(before) && m.cfg.Wake != nil {
 			m.cfg.Wake()
 		}
+	}
+}
+
+// SetHalted notes why the core has stopped all scaling, so that pools can say so. No text means that it has not.
+func (m *Manager) SetHalted(why string) {
+	if m.View().Halted != why {
+		m.update(func(s *state) { s.halted = why })
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -33,14 +32,10 @@ type poller struct {
 
 // run keeps the inventory and the catalogue current.
 func (p poller) run(ctx context.Context) {
-	markLoaded := sync.OnceFunc(func() { close(p.m.loaded) })
 	for {
 		began := time.Now()
 		p.m.RefreshStock(ctx, began.Add(-stock.IdleAge))
-		err := p.refresh(ctx)
-		if err == nil {
-			markLoaded()
-		} else if ctx.Err() == nil {
+		if err := p.refresh(ctx); err != nil && ctx.Err() == nil {
 			klog.FromContext(ctx).Error(ExplainAccess(err, p.m.cfg.Project), "Cannot list servers; nothing is bought until a listing succeeds")
 		}
 		p.m.reconcileSoon.fire()
@@ -93,8 +88,8 @@ func (p poller) refresh(ctx context.Context) error {
 	trusted := p.readLeftOut(ctx, began)
 	p.m.update(func(s *state) {
 		s.wake.core = s.staleReason(time.Now()) != ""
-		s.inventory.FinishListing(began, s.record, s.cfg.Cache.Nodes())
 		s.observe(time.Now())
+		s.inventory.FinishListing(began, s.record, s.cfg.Cache.Nodes())
 		for _, order := range s.record.Orders {
 			if trusted && order.Server == 0 && !order.Sending && order.Answered.Before(began) {
 				order.Misses++

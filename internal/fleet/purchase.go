@@ -18,6 +18,10 @@ import (
 	"cherry-autoscaler/internal/pool"
 )
 
+// tokenSlack keeps a token valid past its server's deadline, which an outage of the control plane moves.
+// The fleet revokes it when the order closes, so this matters only if the autoscaler is gone.
+const tokenSlack = 24 * time.Hour
+
 // errWithdrawn stops an order that is no longer wanted when its turn comes.
 var errWithdrawn = errors.New("the order was withdrawn")
 
@@ -104,7 +108,7 @@ func (p *purchase) grantToken(t ticket) error {
 	}
 	ctx, cancel := context.WithTimeout(p.m.leaderCtx, kubeTimeout)
 	defer cancel()
-	return p.m.joiner.Grant(ctx, p.spec.Pool, t.token, t.hostname, t.placed.Add(p.spec.ProvisionTime))
+	return p.m.joiner.Grant(ctx, p.spec.Pool, t.token, t.hostname, t.placed.Add(p.spec.Times.Provision+tokenSlack))
 }
 
 // stillWanted withdraws queued orders after a stop, a pool edit, an outage or a refusal.

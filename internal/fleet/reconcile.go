@@ -9,6 +9,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"cherry-autoscaler/internal/inventory"
+	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/nodeops"
 	"cherry-autoscaler/internal/parallel"
@@ -17,23 +18,25 @@ import (
 const (
 	// reconcileGap lets a burst of node events share one round.
 	reconcileGap = 200 * time.Millisecond
+	// watchPeriod keeps the clocks of silent and cordoned servers running when listings are slow.
+	watchPeriod = time.Minute
 	// maxKubeCalls is how many calls to the API server a round makes at a time.
 	maxKubeCalls = 16
-	// maxSteps bounds the changes to one server in a round. The longest chain has four.
-	maxSteps = 5
+	// maxSteps bounds the changes to one server in a round. The longest chain has five.
+	maxSteps = 6
 )
 
 // reconciler moves every order and server on, and makes the calls that follow from that.
 type reconciler struct {
 	m *Manager
+	// markLoaded tells the core that it may start, once the first round has been decided.
+	markLoaded func()
 }
-
-// task is a call that a round makes once it has let go of the lock.
-type task func(context.Context) error
 
 // roundPlan is what a round has decided to do.
 type roundPlan struct {
 	tasks   []task
+	marks   []*inventory.Server
 	deletes []int
 }
 
@@ -50,8 +53,10 @@ func (r reconciler) run(ctx context.Context) {
 func (r reconciler) period() time.Duration {
 	period := inventory.StaleAfter
 	r.m.read(func(s *state) {
-		if s.record.Unsaved || s.record.InFlight() || len(s.record.Revoke) > 0 {
+		if s.blind || s.record.Unsaved || s.record.InFlight() || len(s.record.Revoke) > 0 {
 			period = busyPeriod
+		} else if len(s.record.Silences)+len(s.record.Cordons) > 0 {
+			period = watchPeriod
 		}
 	})
 	return period
@@ -70,6 +75,11 @@ func (r reconciler) round(ctx context.Context) error {
 	view := r.m.View()
 	r.m.read(func(s *state) { s.events.reportStanding(view, s.inventory) })
 
+	r.markLoaded()
+
+	if len(plan.marks) > 0 {
+		r.m.work.Go(func() { marker{r.m}.markAll(ctx, plan.marks) })
+	}
 	if len(plan.deletes) > 0 {
 		r.m.work.Go(func() { deleter{r.m}.resume(ctx, plan.deletes) })
 	}
@@ -93,11 +103,20 @@ func firstError(errs []error) error {
 func (r reconciler) decide(s *state, now time.Time) *roundPlan {
 	s.observe(now)
 	s.record.SetPools(s.pools.names())
-	s.deleteRetries.GC()
-	plan, env := &roundPlan{}, s.env(now)
+	s.watch(now)
+	s.pinVolumes()
+	s.retries.GC()
+	plan, env, holds := &roundPlan{}, s.env(now), map[int]ledger.Hold{}
 	for m := range s.machines {
-		r.advance(s, m, env, plan)
+		m = r.advance(s, m, env, plan)
+		if m.Server == nil {
+			continue
+		}
+		if hold := lifecycle.HoldOf(m, env); hold.Reason != "" {
+			holds[m.Server.ID] = hold
+		}
 	}
+	s.record.SetHolds(holds)
 	for token := range s.record.Revoke {
 		plan.tasks = append(plan.tasks, r.revokeToken(token))
 	}
@@ -105,7 +124,8 @@ func (r reconciler) decide(s *state, now time.Time) *roundPlan {
 }
 
 // advance steps one machine until it needs no more changes, and plans the calls of that last step.
-func (r reconciler) advance(s *state, m lifecycle.Machine, env lifecycle.Env, plan *roundPlan) {
+// It returns the machine as it then is.
+func (r reconciler) advance(s *state, m lifecycle.Machine, env lifecycle.Env, plan *roundPlan) lifecycle.Machine {
 	for range maxSteps {
 		var calls []lifecycle.Call
 		changed := false
@@ -119,18 +139,18 @@ func (r reconciler) advance(s *state, m lifecycle.Machine, env lifecycle.Env, pl
 			}
 		}
 		if !changed {
-			r.plan(s, m, calls, plan)
-			return
+			r.plan(m, calls, env, plan)
 		}
-		if m.Server == nil {
-			return
+		if !changed || m.Server == nil {
+			break
 		}
 		m = s.machineOf(m.Server)
 	}
+	return m
 }
 
-// plan turns calls into tasks. A task runs without the lock, so it takes what it needs of the machine now.
-func (r reconciler) plan(s *state, m lifecycle.Machine, calls []lifecycle.Call, plan *roundPlan) {
+// plan turns calls into tasks.
+func (r reconciler) plan(m lifecycle.Machine, calls []lifecycle.Call, env lifecycle.Env, plan *roundPlan) {
 	ops, node := r.m.nodeOps, m.Node
 	edit := func(edit nodeops.Edit) task {
 		return func(ctx context.Context) error { return ops.Edit(ctx, node, edit) }
@@ -138,15 +158,22 @@ func (r reconciler) plan(s *state, m lifecycle.Machine, calls []lifecycle.Call, 
 	for _, call := range calls {
 		switch call {
 		case lifecycle.AddMetadata:
-			plan.tasks = append(plan.tasks, edit(missingMetadata(m)))
+			plan.tasks = append(plan.tasks, r.addMetadata(m))
+		case lifecycle.SetProviderID:
+			plan.tasks = append(plan.tasks, edit(nodeops.SetProviderID(m.Server.ProviderID)))
+		case lifecycle.LiftGate:
+			plan.tasks = append(plan.tasks, r.liftGate(m))
+		case lifecycle.MarkJoin:
+			m.Server.Mark.InFlight = true
+			plan.marks = append(plan.marks, m.Server)
 		case lifecycle.Cordon:
 			plan.tasks = append(plan.tasks, edit(nodeops.Cordon))
 		case lifecycle.Uncordon:
 			plan.tasks = append(plan.tasks, edit(nodeops.Uncordon))
 		case lifecycle.CancelRelease:
-			plan.tasks = append(plan.tasks, r.cancelRelease(m))
+			plan.tasks = append(plan.tasks, r.cancelRelease(m, env))
 		case lifecycle.Drain:
-			pods := s.usage(m).Pods
+			pods := podsOf(node, env.Usage(m))
 			plan.tasks = append(plan.tasks, func(ctx context.Context) error { return ops.Drain(ctx, node, pods) })
 		case lifecycle.DeleteNode:
 			plan.tasks = append(plan.tasks, func(ctx context.Context) error { return ops.Delete(ctx, node) })
@@ -154,39 +181,5 @@ func (r reconciler) plan(s *state, m lifecycle.Machine, calls []lifecycle.Call, 
 			m.Server.Delete.InFlight = true
 			plan.deletes = append(plan.deletes, m.Server.ID)
 		}
-	}
-}
-
-// cancelRelease calls off the delete of a server that has come into use.
-// The cordon goes first, so that a crash between the two cannot leave it on a server that is no longer ours.
-func (r reconciler) cancelRelease(m lifecycle.Machine) task {
-	server, node := m.Server, m.Node
-	server.Delete.RetryAt = time.Now().Add(kubeTimeout) // No delete may start while the cordon comes off.
-	return func(ctx context.Context) error {
-		if node != nil {
-			if err := r.m.nodeOps.Edit(ctx, node, nodeops.Uncordon); err != nil {
-				return err
-			}
-		}
-		r.m.update(func(s *state) {
-			s.events.emit(aboutServer(server).normal(EventDeleteCanceled, "Server "+server.String()+" stays: it has come into use"))
-			s.record.CancelRelease(server.ID)
-			s.deleteRetries.Reset(server.ProviderID)
-			server.Delete = inventory.Delete{}
-		})
-		return nil
-	}
-}
-
-func (r reconciler) revokeToken(id string) task {
-	return func(ctx context.Context) error {
-		if err := r.m.joiner.Revoke(ctx, id); err != nil {
-			return err
-		}
-		r.m.read(func(s *state) {
-			delete(s.record.Revoke, id)
-			s.record.Touch()
-		})
-		return nil
 	}
 }

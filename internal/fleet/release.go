@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/cherry"
 	"cherry-autoscaler/internal/lifecycle"
+	"cherry-autoscaler/internal/nodestate"
 )
 
 // Request asks for one server to be given back.
@@ -59,8 +61,9 @@ func admit(s *state, requests []Request, failures map[int]error) (admitted []int
 		if failures[request.ID] != nil || server == nil || server.Gone() || s.record.Releases[request.ID] != nil {
 			continue
 		}
+		s.pinVolumes() // An earlier server of this batch may have left this one as the last to reach a volume.
 		m := s.machineOf(server)
-		err := lifecycle.CheckDelete(m, s.usage(m))
+		err := lifecycle.CheckDelete(m, s.env(now))
 		if err == nil {
 			err = checkScaleDown(m, view.Pool(m.PoolName), taken[m.PoolName], request.Force)
 		}
@@ -83,6 +86,8 @@ func checkScaleDown(m lifecycle.Machine, p *capacity.Pool, taken int, force bool
 		return fmt.Errorf("its pool %q is not configured", m.PoolName)
 	case m.Node == nil:
 		return errors.New("it has no node that could have been drained")
+	case !nodestate.IsReady(m.Node):
+		return errors.New("its node is not Ready, so nothing shows that it is empty")
 	case !force && p.Surplus <= taken:
 		return fmt.Errorf("pool %q would fall below its minimum of %d", p.Name, p.MinSize)
 	}
@@ -116,6 +121,9 @@ func (m *Manager) Destroy(ctx context.Context, ids []int, approve func(*capacity
 		if current := view.ServerByID(id); current == nil || !approve(current) {
 			return errors.New("it has changed since it was listed")
 		}
-		return deleter{m}.send(ctx, id, byPerson)
+		if err := (deleter{m}).send(ctx, id, byPerson); !cherry.IsNotFound(err) {
+			return err
+		}
+		return nil
 	})
 }

@@ -15,10 +15,10 @@ import (
 	"cherry-autoscaler/internal/stock"
 )
 
-// A refused delete is tried again after firstDeleteRetry, doubling up to lastDeleteRetry.
+// A refused delete or tag is tried again after firstRetry, doubling up to lastRetry.
 const (
-	firstDeleteRetry = 10 * time.Second
-	lastDeleteRetry  = 5 * time.Minute
+	firstRetry = 10 * time.Second
+	lastRetry  = 5 * time.Minute
 )
 
 // state is all that the manager's mutex guards. Its methods do no I/O.
@@ -30,12 +30,20 @@ type state struct {
 	events    *events
 	// leaderSince is when this process took over the record.
 	leaderSince time.Time
+	// blind is true while the record cannot be reached, and so neither can the cluster. blindUntil is when that last ended.
+	blind      bool
+	blindUntil time.Time
+	// wasBlind is true from then until the next look at the cluster.
+	wasBlind bool
 
 	stock stock.Reading
 	// stockSuspect is when an order was last refused. Only a later reading can tell a stock-out from another cause.
-	stockSuspect  time.Time
-	rests         *stock.Rests
-	deleteRetries *flowcontrol.Backoff
+	stockSuspect time.Time
+	rests        *stock.Rests
+	retries      *flowcontrol.Backoff
+
+	// halted says why the core has stopped all scaling, if it has.
+	halted string
 
 	wake wakeups
 }
@@ -47,15 +55,14 @@ type wakeups struct {
 }
 
 func newState(cfg Config) *state {
-	cfg.ProvisionTime = cmp.Or(cfg.ProvisionTime, DefaultProvisionTime)
 	return &state{
-		cfg:           cfg,
-		record:        ledger.New(),
-		inventory:     inventory.New(cfg.Cluster, cfg.Project),
-		events:        newEvents(cfg),
-		leaderSince:   time.Now(),
-		rests:         stock.NewRests(cfg.Backoff),
-		deleteRetries: flowcontrol.NewBackOff(firstDeleteRetry, lastDeleteRetry),
+		cfg:         cfg,
+		record:      ledger.New(),
+		inventory:   inventory.New(cfg.Cluster, cfg.Project),
+		events:      newEvents(cfg),
+		leaderSince: time.Now(),
+		rests:       stock.NewRests(cfg.Backoff),
+		retries:     flowcontrol.NewBackOff(firstRetry, lastRetry),
 	}
 }
 
@@ -78,7 +85,7 @@ func (s *state) setPools(pools []*pool.Pool) {
 			next[p.Name] = s.pools[p.Name]
 			continue
 		}
-		spec := capacity.NewSpec(p, s.cfg.ProvisionTime).WithCatalogue(s.stock.Catalogue)
+		spec := capacity.NewSpec(p, s.cfg.Times).WithCatalogue(s.stock.Catalogue)
 		next[p.Name] = &poolState{Spec: spec, turn: make(chan struct{}, 1)}
 		s.rests.ForgetPool(p.Name)
 	}
@@ -114,6 +121,30 @@ func (s *state) backOff(key offering.GroupKey, cause string) {
 	}
 }
 
+// nextTry returns when to try again a call that has just failed.
+func (s *state) nextTry(call string, now time.Time) time.Time {
+	s.retries.Next(call, now)
+	return now.Add(s.retries.Get(call))
+}
+
+// watch notes a look at the cluster, so that time without one counts against no server.
+func (s *state) watch(now time.Time) {
+	if s.blind {
+		s.wasBlind = true
+		return
+	}
+	if s.record.WatchedAt.IsZero() {
+		// The record's writer marked no joins. Its overdue servers may have joined since, before a restore of etcd.
+		for _, order := range s.record.Orders {
+			order.Unproven = order.Unproven || now.After(s.machineOfOrder(order).Deadline())
+		}
+	}
+	if gap := s.record.Watch(now); gap && s.wasBlind {
+		s.blindUntil = now
+	}
+	s.wasBlind = false
+}
+
 // quiet reports that nothing is under way and that no node has changed.
 func (s *state) quiet() bool {
 	return !s.record.InFlight() && len(s.rests.Active) == 0 && !s.inventory.NeedsMatching(s.cfg.Cache.Nodes())
@@ -125,7 +156,7 @@ func (s *state) observe(now time.Time) {
 		s.pools.dropShortlists()
 	}
 	if nodes := s.cfg.Cache.Nodes(); s.record.InFlight() || s.inventory.NeedsMatching(nodes) {
-		s.inventory.MatchNodes(nodes, s.record, s.cfg.ControlPlaneLabel, now)
+		s.inventory.MatchNodes(nodes, s.record, s.cfg.ControlPlaneLabel)
 	}
 }
 
@@ -144,7 +175,7 @@ func (s *state) buildView(now time.Time) *capacity.View {
 	specs, shortlists := s.pools.specs(supply, now)
 	return capacity.Build(capacity.Input{
 		Now: now, Pools: specs, Shortlists: shortlists, Machines: s.machines, MachineCount: len(s.inventory.Servers),
-		Record: s.record, Catalogue: s.stock.Catalogue, Supply: supply, SpendCap: s.cfg.MaxHourlySpend,
-		ListedAt: s.inventory.ListedAt, Stale: s.staleReason(now), Unreachable: s.inventory.ListErr != nil,
+		Record: s.record, ReadyWorkers: s.inventory.ReadyWorkers(), Catalogue: s.stock.Catalogue, Supply: supply, SpendCap: s.cfg.MaxHourlySpend,
+		ListedAt: s.inventory.ListedAt, Stale: s.staleReason(now), Halted: s.halted, Unreachable: s.inventory.ListErr != nil,
 	})
 }

@@ -2,6 +2,7 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -58,6 +59,7 @@ func (inv *Inventory) Merge(facts *cherry.Server, began time.Time) *Server {
 	s.SeenAt = began
 	s.Pool = s.Tags[pool.PoolTag]
 	s.OrderID = s.Tags[pool.OrderTag]
+	s.JoinMark = cmp.Or(s.Tags[pool.JoinedTag], s.JoinMark)
 	s.Tagged = s.Tags[pool.ClusterTag] == inv.cluster && (s.Project == 0 || s.Project == inv.project)
 	s.EverTagged = s.EverTagged || s.Tagged
 	if !samePrice {
@@ -82,7 +84,7 @@ func (inv *Inventory) MergeListing(listing []cherry.Server, began time.Time, rec
 	}
 	for _, s := range inv.Servers {
 		order := orderFor(s, record.Orders, byHostname)
-		if order != nil && order.Server == 0 && record.OrderOf(s.ID) == nil && !s.Gone() {
+		if order != nil && order.Server == 0 && record.OrderOf(s.ID) == nil && !s.NotFound() {
 			record.Bind(order, s.ID)
 		}
 	}

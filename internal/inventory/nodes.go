@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,6 +14,8 @@ import (
 type matchedNodes struct {
 	byName    map[string]*corev1.Node
 	unmatched []*corev1.Node
+	// readyWorkers counts the Ready nodes outside the control plane, whoever owns them.
+	readyWorkers int
 	// outdated is true when the servers have changed since.
 	outdated bool
 }
@@ -22,6 +23,11 @@ type matchedNodes struct {
 // UnmatchedNodes returns the nodes that no clue ties to a server.
 func (inv *Inventory) UnmatchedNodes() []*corev1.Node {
 	return inv.nodes.unmatched
+}
+
+// ReadyWorkers counts the Ready nodes outside the control plane, in a pool or not.
+func (inv *Inventory) ReadyWorkers() int {
+	return inv.nodes.readyWorkers
 }
 
 // NeedsMatching reports whether the servers or the nodes have changed since MatchNodes last ran.
@@ -33,7 +39,7 @@ func (inv *Inventory) NeedsMatching(nodes []*corev1.Node) bool {
 }
 
 // MatchNodes gives each server its node, and records the servers of ours that have joined.
-func (inv *Inventory) MatchNodes(nodes []*corev1.Node, record *ledger.Record, controlPlaneLabel string, now time.Time) {
+func (inv *Inventory) MatchNodes(nodes []*corev1.Node, record *ledger.Record, controlPlaneLabel string) {
 	result := nodematch.Nodes(nodes, func(yield func(nodematch.Server) bool) {
 		for _, s := range inv.Servers {
 			if !yield(s.Clues(record)) {
@@ -44,28 +50,28 @@ func (inv *Inventory) MatchNodes(nodes []*corev1.Node, record *ledger.Record, co
 	inv.nodes = matchedNodes{byName: make(map[string]*corev1.Node, len(nodes)), unmatched: result.Unmatched}
 	for _, node := range nodes {
 		inv.nodes.byName[node.Name] = node
+		if nodestate.IsReady(node) && !nodestate.IsControlPlane(node, controlPlaneLabel) {
+			inv.nodes.readyWorkers++
+		}
 	}
 	for id, s := range inv.Servers {
 		s.Match = result.ByServer[id]
-		s.noteNode(record, controlPlaneLabel, now)
+		s.noteNode(record, controlPlaneLabel)
 	}
 }
 
 // noteNode keeps what will be needed to find the server's node again.
-func (s *Server) noteNode(record *ledger.Record, controlPlaneLabel string, now time.Time) {
+func (s *Server) noteNode(record *ledger.Record, controlPlaneLabel string) {
 	order := record.OrderOf(s.ID)
 	if order != nil && len(s.IPs) > 0 && !slices.Equal(s.IPs, order.Addresses) {
 		order.Addresses = s.IPs
 		record.Touch()
 	}
 	if s.Node == nil {
-		if s.NodeLostAt.IsZero() && record.Nodes[s.ID] != "" {
-			s.NodeLostAt = now
-		}
 		return
 	}
-	s.NodeLostAt = time.Time{}
-	if _, ours := s.Owner(order); ours && (!s.Gone() || order != nil) {
+	s.LastNode = s.Node
+	if _, ours := s.Owner(order); ours && (!s.NotFound() || order != nil) {
 		record.SetNode(s.ID, s.Node.Name, nodestate.IsControlPlane(s.Node, controlPlaneLabel))
 	}
 }

@@ -5,11 +5,14 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/shopspring/decimal"
 
 	"cherry-autoscaler/internal/cherry"
 	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/nodematch"
+	"cherry-autoscaler/internal/nodestate"
 	"cherry-autoscaler/internal/pool"
 )
 
@@ -21,6 +24,8 @@ type Server struct {
 	Price decimal.NullDecimal
 	// Pool and OrderID are its tags.
 	Pool, OrderID string
+	// JoinMark is its joined tag. Once seen it stays, since listings may lag behind the write.
+	JoinMark string
 	// Tagged says that its tags name our cluster now. EverTagged says that they ever have.
 	Tagged, EverTagged bool
 
@@ -28,17 +33,27 @@ type Server struct {
 	SeenAt time.Time
 	// ListedAt is when the last listing that had it began.
 	ListedAt time.Time
-	// GoneAt is when a read gave 404.
-	GoneAt time.Time
+	// NotFoundAt is when reads began to give 404.
+	NotFoundAt time.Time
 
 	// Match holds its Node, which is nil if it has none.
 	nodematch.Match
-	// NodeLostAt is when the Node of a joined server was first found missing.
-	NodeLostAt time.Time
+	// LastNode is its Node as this process last saw it, also after that was deleted.
+	LastNode *corev1.Node
+	// Volume names one that only its node can reach.
+	Volume string
 	// JoinedAt is when this process closed its order.
 	JoinedAt time.Time
 
+	Mark   Mark
 	Delete Delete
+}
+
+// Mark is how far this process has come with tagging a server as joined.
+type Mark struct {
+	InFlight bool
+	// FailingSince and RetryAt are set while tries fail.
+	FailingSince, RetryAt time.Time
 }
 
 // Delete is how far this process has come with deleting a server.
@@ -47,15 +62,25 @@ type Delete struct {
 	InFlight bool
 	// AcceptedAt is when the API accepted a delete.
 	AcceptedAt time.Time
+	// Unconfirmed is true if the answer was a 404, which may be as false as that of a read.
+	Unconfirmed bool
 	// RetryAt is the earliest time for the next try.
 	RetryAt time.Time
 	// Refusal is why the last try failed.
 	Refusal string
 }
 
-// Gone reports whether the API has said that the server no longer exists.
+// NotFound reports whether the last read gave 404.
+func (s *Server) NotFound() bool {
+	return !s.NotFoundAt.IsZero()
+}
+
+// Gone reports a server that no longer exists. A Ready node outweighs a 404, unless the server was known to be ending.
 func (s *Server) Gone() bool {
-	return !s.GoneAt.IsZero()
+	if !s.NotFound() {
+		return false
+	}
+	return s.Node == nil || !nodestate.IsReady(s.Node) || (s.Ending() && !s.Delete.Unconfirmed)
 }
 
 // Unknown reports a server that the API has neither shown nor denied.
@@ -80,7 +105,7 @@ func (s *Server) Owner(order *ledger.Order) (poolName string, ours bool) {
 // Clues returns what can identify the server's node.
 func (s *Server) Clues(record *ledger.Record) nodematch.Server {
 	clues := nodematch.Server{
-		ID: s.ID, Hostname: s.Hostname, Addresses: s.IPs, Created: s.Created, Gone: s.Gone(), JoinedAs: record.Nodes[s.ID],
+		ID: s.ID, Hostname: s.Hostname, Addresses: s.IPs, Created: s.Created, Gone: s.NotFound(), JoinedAs: record.Nodes[s.ID],
 	}
 	if order := record.OrderOf(s.ID); order != nil {
 		clues.OrderedHostname = order.Hostname

@@ -46,7 +46,7 @@ func (inv *Inventory) NeedsVerify(listedAt time.Time, record *ledger.Record, nod
 		}
 	}
 	slices.SortFunc(open, func(a, b *Server) int {
-		return cmp.Or(a.GoneAt.Compare(b.GoneAt), a.SeenAt.Compare(b.SeenAt), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(a.NotFoundAt.Compare(b.NotFoundAt), a.SeenAt.Compare(b.SeenAt), cmp.Compare(a.ID, b.ID))
 	})
 	ids := slices.DeleteFunc(inv.unknownIDs(record, nodes), inv.Unlisted)
 	for _, s := range open {
@@ -61,7 +61,7 @@ func (s *Server) needsVerify(listedAt time.Time, record *ledger.Record) bool {
 	switch {
 	case s.Gone():
 		return listed && s.Stage != cherry.Terminating
-	case !s.Delete.AcceptedAt.IsZero():
+	case s.NotFound() || !s.Delete.AcceptedAt.IsZero():
 		return true
 	case listed || (!s.EverTagged && !record.Tracks(s.ID)):
 		return false
@@ -103,7 +103,7 @@ func (inv *Inventory) MergeRead(id int, facts *cherry.Server, err error, began t
 		return fmt.Errorf("the API's reply for server %d is not readable", id)
 	}
 	s := inv.Merge(facts, began)
-	s.GoneAt = time.Time{}
+	s.NotFoundAt = time.Time{}
 	delete(inv.unlistedIDs, id)
 	if !s.EverTagged && record.OrderOf(id) == nil {
 		inv.unlistedIDs[id] = true // A node may name a server of another project, which no listing will ever have.
@@ -122,7 +122,7 @@ func (inv *Inventory) markGone(id int, began time.Time, record *ledger.Record) e
 		return ErrLagging
 	}
 	s = inv.Merge(&cherry.Server{ID: id, Unreadable: true}, began)
-	s.GoneAt = cmp.Or(s.GoneAt, began)
+	s.NotFoundAt = cmp.Or(s.NotFoundAt, began)
 	if order != nil {
 		s.Created = cmp.Or(s.Created, order.Placed)
 	}
@@ -131,7 +131,8 @@ func (inv *Inventory) markGone(id int, began time.Time, record *ledger.Record) e
 
 // CountRead stops waiting for a server that cannot be read while listings work, so that it does not hold up all buying.
 func (inv *Inventory) CountRead(id int, err error, record *ledger.Record) {
-	if err == nil {
+	// A 404 that a Ready node contradicts is no answer either.
+	if s := inv.Servers[id]; err == nil && (s == nil || !s.Unknown()) {
 		delete(inv.failedReads, id)
 		return
 	}
@@ -148,7 +149,7 @@ func (inv *Inventory) CountRead(id int, err error, record *ledger.Record) {
 // WasLeftOut reports a live server that a listing did not have. That listing may have left out others too.
 func (inv *Inventory) WasLeftOut(id int, listedAt time.Time) bool {
 	s := inv.Servers[id]
-	return s != nil && !s.Gone() && s.Delete.AcceptedAt.IsZero() && s.ListedAt.Before(listedAt)
+	return s != nil && !s.NotFound() && s.Delete.AcceptedAt.IsZero() && s.ListedAt.Before(listedAt)
 }
 
 // FinishListing notes a good listing once its single reads are done, and drops what is no longer of use.
@@ -173,7 +174,7 @@ func (s *Server) expired(listedAt time.Time, record *ledger.Record) bool {
 		return false
 	}
 	if s.Gone() {
-		return listedAt.Sub(s.GoneAt) > tombstone
+		return listedAt.Sub(s.NotFoundAt) > tombstone
 	}
 	return !s.EverTagged
 }

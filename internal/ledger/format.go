@@ -3,6 +3,7 @@ package ledger
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 )
 
 // version changes only with a migration from every earlier version.
@@ -31,6 +32,7 @@ func Decode(text string) (*Record, error) {
 	}
 	for id, o := range r.Orders {
 		o.ID = id
+		o.Unproven = o.Unproven || strings.HasPrefix(id, AdoptedPrefix)
 		r.Bind(o, o.Server)
 	}
 	r.Unsaved = false
@@ -40,6 +42,7 @@ func Decode(text string) (*Record, error) {
 // whole is false after a hand edit that left a null.
 func (r *Record) whole() bool {
 	return r.Nodes != nil && r.ControlPlane != nil && r.Revoke != nil && r.Shapes != nil &&
+		r.Dropped != nil && r.Silences != nil && r.Cordons != nil &&
 		filled(r.Orders) && filled(r.Releases) && filled(r.Failures)
 }
 

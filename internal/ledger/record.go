@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/shopspring/decimal"
 
 	"cherry-autoscaler/internal/offering"
@@ -15,6 +17,9 @@ import (
 
 // MaxOpenOrders keeps the record well within a ConfigMap's 1 MiB.
 const MaxOpenOrders = 1500
+
+// AdoptedPrefix starts the id of an order that was opened for a server which this record did not order.
+const AdoptedPrefix = "server-"
 
 // Record holds no secret. Change it through its methods, or call Touch afterwards, so that the change is saved.
 type Record struct {
@@ -41,6 +46,17 @@ type Record struct {
 	Failures map[string]*Failures `json:"failures"`
 	// Shapes are learned from nodes, by plan and by pool/plan.
 	Shapes map[string]Shape `json:"shapes"`
+
+	// WatchedAt is when a leader last looked at the cluster. It is zero in a record from before joins were marked.
+	WatchedAt time.Time `json:"watchedAt,omitzero"`
+	// LastJoin is when an order was last completed.
+	LastJoin time.Time `json:"lastJoin,omitzero"`
+	// Dropped holds the time at which each order was closed for want of a server.
+	Dropped map[string]time.Time `json:"dropped,omitempty"`
+	// Silences, Cordons and Holds are by server id. A cordon's time is when it was first seen.
+	Silences map[int]Silence   `json:"silences,omitempty"`
+	Cordons  map[int]time.Time `json:"cordons,omitempty"`
+	Holds    map[int]Hold      `json:"holds,omitempty"`
 
 	// Unsaved is true from a change until the next write begins.
 	Unsaved bool `json:"-"`
@@ -70,6 +86,12 @@ type Order struct {
 	Batch string `json:"batch,omitempty"`
 	// Unwanted marks the remains of an all-or-nothing scale-up that fell short.
 	Unwanted bool `json:"unwanted,omitempty"`
+	// Unwatched is the time since Placed in which no leader could look. It does not count against the server.
+	Unwatched time.Duration `json:"unwatched,omitempty"`
+	// Unproven marks a server that this record has not followed from its order. It is waited for, and never given up.
+	Unproven bool `json:"unproven,omitempty"`
+	// Labeled is the Node that has been given its labels and taints. That is done once, so that what is lifted stays lifted.
+	Labeled types.UID `json:"labeled,omitempty"`
 
 	// Sending is true from the recording of the order to its reply.
 	Sending bool `json:"-"`
@@ -111,6 +133,9 @@ func New() *Record {
 		Revoke:        map[string]bool{},
 		Failures:      map[string]*Failures{},
 		Shapes:        map[string]Shape{},
+		Dropped:       map[string]time.Time{},
+		Silences:      map[int]Silence{},
+		Cordons:       map[int]time.Time{},
 		orderByServer: map[int]*Order{},
 	}
 }
@@ -143,6 +168,7 @@ func (r *Record) Tracks(server int) bool {
 // Open enters an order.
 func (r *Record) Open(o *Order) {
 	r.Orders[o.ID] = o
+	delete(r.Dropped, o.ID)
 	r.Bind(o, o.Server)
 }
 
@@ -222,6 +248,8 @@ func (r *Record) Forget(server int) {
 	delete(r.Releases, server)
 	delete(r.Nodes, server)
 	delete(r.ControlPlane, server)
+	delete(r.Silences, server)
+	delete(r.Cordons, server)
 	r.Touch()
 }
 

@@ -1,5 +1,11 @@
 package lifecycle
 
+import (
+	"time"
+
+	"cherry-autoscaler/internal/ledger"
+)
+
 // Action is one thing to do about a server. It is a Change or a Call.
 type Action interface {
 	isAction()
@@ -10,6 +16,9 @@ type Change struct {
 	Kind ChangeKind
 	// Reason is for people.
 	Reason string
+	// Silence is for SetSilence, and At for SetCordon.
+	Silence ledger.Silence
+	At      time.Time
 }
 
 // ChangeKind says what a Change does.
@@ -17,7 +26,7 @@ type ChangeKind int
 
 // The changes.
 const (
-	// CloseOrder stops following an order.
+	// CloseOrder stops following an order. One with no joined server is remembered, in case that shows up.
 	CloseOrder ChangeKind = iota
 	// DropOrder closes an order that was not placed, and rests its offering.
 	DropOrder
@@ -25,8 +34,9 @@ const (
 	CompleteOrder
 	// Adopt opens an order for a young server that has none, so that it is waited for.
 	Adopt
-	// RevokeToken ends the order's join token.
-	RevokeToken
+	// SetSilence and SetCordon record what is known of a silent or cordoned node. The zero value ends it.
+	SetSilence
+	SetCordon
 	// LearnShape keeps the size of the server's node.
 	LearnShape
 	// CountFailure counts the server against its pool.
@@ -54,6 +64,12 @@ type Call int
 const (
 	// AddMetadata gives a new node the labels and taints that its user data left out.
 	AddMetadata Call = iota
+	// MarkJoin tags the server as joined.
+	MarkJoin
+	// SetProviderID gives the node the server's provider id.
+	SetProviderID
+	// LiftGate lets pods onto the node, or onto the suspects.
+	LiftGate
 	// Cordon keeps pods off the node.
 	Cordon
 	// Uncordon lifts our cordon.

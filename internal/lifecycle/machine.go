@@ -1,5 +1,7 @@
 // Package lifecycle decides about one server: where it stands, what to do with it next, and whether it may be deleted.
 // Every function is pure. The fleet gathers the facts and carries out the actions.
+//
+// A server is deleted only on proof. That its node is missing, silent, cordoned or has no pod right now is none.
 package lifecycle
 
 import (
@@ -9,11 +11,12 @@ import (
 
 	"cherry-autoscaler/internal/inventory"
 	"cherry-autoscaler/internal/ledger"
+	"cherry-autoscaler/internal/nodestate"
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
 )
 
-// NodeGrace is how long a Node object may be missing, or lack its labels, without consequence.
+// NodeGrace is how long a node may be NotReady or missing and still count as capacity.
 const NodeGrace = 5 * time.Minute
 
 // Machine is all that is known of a server, or of an order that has no server yet. It must not be changed through its pointers.
@@ -28,43 +31,102 @@ type Machine struct {
 	Ours     bool
 	PoolName string
 	// Pool is nil if no configured pool has that name.
-	Pool *pool.Pool
-	// ProvisionTime is how long it has to join.
-	ProvisionTime time.Duration
+	Pool  *pool.Pool
+	Times Times
 
 	// Node is nil if it has none now. JoinedAs is the name of its node, if it has ever had one.
 	Node     *corev1.Node
 	JoinedAs string
 	// Started is true once the node of an open order can take pods.
 	Started bool
-	// LacksMetadata is true while that node has yet to get labels or taints from us.
-	LacksMetadata bool
-	// Suspect is a node that nothing identifies and that may be this server's.
-	Suspect      *corev1.Node
+	// Suspects are nodes that nothing identifies and that may be this server's.
+	Suspects     []*corev1.Node
 	ControlPlane bool
+
+	// Silence, CordonedAt and Hold are as last recorded, or zero.
+	Silence    ledger.Silence
+	CordonedAt time.Time
+	Hold       ledger.Hold
+
 	// Unlisted is true once listings are no longer expected to have the order's server.
 	Unlisted bool
+	// Dropped is true if its order tag names an order of this record that was thought to have no server.
+	Dropped bool
+	// Inherited is true if it was made before this process took over, so a lost or restored record may have ordered it.
+	Inherited bool
 	// Requested is true if a person has asked for its delete, whatever runs on it.
 	Requested bool
 }
 
+// Times are how long a pool waits for its servers.
+type Times struct {
+	// Provision runs from the order until the node can take pods.
+	Provision time.Duration
+	// Startup is the least that a node gets for that from its registration.
+	Startup time.Duration
+	// Unready is how long a silent server stays.
+	Unready time.Duration
+}
+
 // Usage is what a server is being used for. It is dear to work out, so it is apart from Machine.
 type Usage struct {
-	// Pods are those that a drain would have to move.
+	// Pods are those that a drain would have to move, on every Node that might be the server's.
 	Pods []*corev1.Pod
+	// Volume names one whose data would be lost with the server.
+	Volume string
+	// OtherNodes names the Nodes beside its own that might be the server's, and that are Ready or have pods.
+	OtherNodes []string
+
+	// DrainBlocker says what would stop the drain of a node that is not Ready.
+	DrainBlocker string
+	// PodVanishedAt is when a pod last left a node that is not Ready, with no sign that it had been stopped.
+	PodVanishedAt time.Time
 }
 
-// ID is the server's id, or 0 for an order that has none.
-func (m Machine) ID() int {
-	if m.Server != nil {
-		return m.Server.ID
-	}
-	return m.Order.Server
+// Env is what a decision needs to know beyond the server itself.
+type Env struct {
+	Now time.Time
+	// LeaderSince is when this process took over. BlindUntil is when it last got the cluster back after an outage.
+	LeaderSince, BlindUntil time.Time
+	// Blind is true while the cluster cannot be reached, so that its cache may be out of date.
+	Blind bool
+	// ListedAt is when the last good listing began.
+	ListedAt time.Time
+	// ListingCurrent is true if that was recent and none has failed since.
+	ListingCurrent bool
+	// APIDown is true while listings fail.
+	APIDown           bool
+	ScaleDownDisabled bool
+
+	// Usage and Census are asked only about servers that may be deleted.
+	Usage  func(Machine) Usage
+	Census func(pool string) Census
+	// KnowsShape reports whether a node of this pool and plan has been seen.
+	KnowsShape func(pool, plan string) bool
 }
 
-// Deadline is when an order's server must have joined.
+// WatchingSince is the start of this process's unbroken sight of the cluster.
+func (e Env) WatchingSince() time.Time {
+	return latest(e.LeaderSince, e.BlindUntil)
+}
+
+// catchingUp reports that the cache may be showing, all at once, what happened during an outage.
+func (e Env) catchingUp() bool {
+	return e.Blind || e.Now.Sub(e.BlindUntil) < NodeGrace
+}
+
+// canJudge reports that both Cherry and the cluster are in sight. A verdict against a server needs both.
+func (e Env) canJudge() bool {
+	return e.ListingCurrent && !e.Blind
+}
+
+// Deadline is when an order's server must have joined. Time in which nobody could watch does not count.
 func (m Machine) Deadline() time.Time {
-	return m.Order.Placed.Add(m.ProvisionTime)
+	deadline := m.Order.Placed.Add(m.Times.Provision + m.Order.Unwatched)
+	if m.Node != nil {
+		return latest(deadline, m.Node.CreationTimestamp.Add(m.Times.Startup))
+	}
+	return deadline
 }
 
 // Protection says why a server of ours is never drained or deleted, or is empty.
@@ -83,10 +145,22 @@ func (m Machine) PromisedLabels() map[string]string {
 	return offering.Offering{Key: offering.KeyOf(&m.Server.Server), Hardware: m.Server.Hardware}.Labels(m.Pool)
 }
 
+// KeepsVolumes reports whether a local volume keeps the server.
+func (m Machine) KeepsVolumes() bool {
+	return m.Pool == nil || !m.Pool.DeleteLocalVolumes
+}
+
+func (m Machine) volume() string {
+	if !m.KeepsVolumes() {
+		return ""
+	}
+	return m.Server.Volume
+}
+
 func (m Machine) overdue(now time.Time) bool {
 	return m.Order != nil && now.After(m.Deadline())
 }
 
-func (m Machine) nodeAge(now time.Time) time.Duration {
-	return now.Sub(m.Node.CreationTimestamp.Time)
+func (m Machine) nodeIsReady() bool {
+	return m.Node != nil && nodestate.IsReady(m.Node)
 }

@@ -1,7 +1,5 @@
 package lifecycle
 
-import "fmt"
-
 // Phase is a state as users see it.
 type Phase string
 
@@ -51,6 +49,7 @@ var traits = [...]struct {
 	Starting:     {PhaseJoining, true},
 	Running:      {PhaseReady, true},
 	Unready:      {PhaseNotReady, true},
+	Silent:       {PhaseNotReady, false},
 	NodeAbsent:   {PhaseNodeMissing, true},
 	NodeLost:     {PhaseNodeMissing, false},
 	DeployFailed: {PhaseFailed, false},
@@ -98,13 +97,7 @@ func Explain(m Machine, state State) string {
 		return m.Release.Reason
 	case Protected:
 		return m.Protection()
-	case Unjoined:
-		return "no node of it has been seen, and it may be doing other work"
-	case Unidentified:
-		return fmt.Sprintf("node %s may be its node, but neither name, address nor provider id says so", m.Suspect.Name)
-	case Orphaned:
-		return "no configured pool has its tag"
-	case Ordering, Deploying, Booting, Starting, Running, Unready, Unwanted, Terminating, Gone, Foreign, Unreadable:
+	default:
 	}
 	return ""
 }

@@ -1,8 +1,6 @@
 package lifecycle
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
 	"cherry-autoscaler/internal/cherry"
@@ -11,26 +9,6 @@ import (
 
 // DeleteLag is how long a server may stay after an accepted delete before it is sent again.
 const DeleteLag = 5 * time.Minute
-
-// ErrNotOurs refuses the delete of a server that lacks this cluster's tags.
-var ErrNotOurs = errors.New("it does not carry this cluster's tags")
-
-// CheckDelete is the last check before any delete. It says why the server must stay, or returns nil.
-func CheckDelete(m Machine, use Usage) error {
-	switch {
-	case !m.Server.Tagged:
-		return ErrNotOurs
-	case m.Requested:
-		return nil
-	case m.Server.Pool == "":
-		return ErrNotOurs
-	case m.Protection() != "":
-		return errors.New(m.Protection())
-	case len(use.Pods) > 0:
-		return fmt.Errorf("pod %s/%s runs on it", use.Pods[0].Namespace, use.Pods[0].Name)
-	}
-	return nil
-}
 
 // continueRelease moves a recorded release on: it cordons or drains the node, and then deletes the server.
 func continueRelease(m Machine, state State, env Env) []Action {
@@ -41,8 +19,8 @@ func continueRelease(m Machine, state State, env Env) []Action {
 	case server.Delete.InFlight:
 		return nil
 	}
-	use := env.Usage(m)
-	if !server.Ending() && m.hasComeIntoUse(state, use) {
+	objection := CheckDelete(m, env)
+	if !server.Ending() && m.releaseIsVoid(state, objection, env) {
 		return []Action{CancelRelease}
 	}
 	var actions []Action
@@ -53,7 +31,7 @@ func continueRelease(m Machine, state State, env Env) []Action {
 	case server.Delete.AcceptedAt.IsZero():
 		actions = append(actions, Cordon)
 	}
-	if m.deleteIsDue(use, env) {
+	if objection == nil && m.deleteIsDue(env) {
 		actions = append(actions, DeleteServer)
 	}
 	return actions
@@ -64,18 +42,25 @@ func (m Machine) deleteHadNoEffect() bool {
 	return !accepted.IsZero() && m.Server.Stage != cherry.Terminating && m.Server.SeenAt.Sub(accepted) > DeleteLag
 }
 
-func (m Machine) hasComeIntoUse(state State, use Usage) bool {
-	if m.Protection() != "" {
+// releaseIsVoid reports that the reason for a release no longer holds.
+func (m Machine) releaseIsVoid(state State, objection error, env Env) bool {
+	switch {
+	case m.Protection() != "":
 		return true
+	case state == Reclaiming:
+		// Cherry takes it whatever it holds, unless the notice or the 404 was false.
+		return !m.hasSpotNotice(env.Now)
+	case !m.Server.EverTagged && m.Node == nil:
+		return false // Its tags have yet to show.
 	}
-	return m.Node != nil && (!m.Server.Tagged || (state != Reclaiming && len(use.Pods) > 0))
+	return objection != nil
 }
 
-func (m Machine) deleteIsDue(use Usage, env Env) bool {
-	if env.APIDown || m.Server.Stage == cherry.Terminating || env.Now.Before(m.Server.Delete.RetryAt) {
+func (m Machine) deleteIsDue(env Env) bool {
+	if env.APIDown || env.Blind || m.Server.Stage == cherry.Terminating || env.Now.Before(m.Server.Delete.RetryAt) {
 		return false
 	}
-	return m.Node == nil || (nodestate.IsReleasing(m.Node) && len(use.Pods) == 0)
+	return m.Node == nil || nodestate.IsReleasing(m.Node)
 }
 
 // disown drops what the record holds about a server that is not ours. A cordon of ours is lifted first.
@@ -86,6 +71,8 @@ func disown(m Machine) []Action {
 		return nil
 	case cordoned:
 		return []Action{CancelRelease}
+	case m.Node != nil && nodestate.IsGated(m.Node):
+		return []Action{LiftGate}
 	case m.Order != nil || m.Release != nil || m.JoinedAs != "":
 		return do(Disown)
 	}

@@ -1,12 +1,11 @@
 package lifecycle
 
 import (
-	"cmp"
 	"time"
 
 	"cherry-autoscaler/internal/cherry"
 	"cherry-autoscaler/internal/ledger"
-	"cherry-autoscaler/internal/nodestate"
+	"cherry-autoscaler/internal/pool"
 )
 
 // State is where a server stands. It is worked out from the facts each time, and never stored.
@@ -29,8 +28,10 @@ const (
 	Starting
 	// Running is a server whose node is Ready.
 	Running
-	// Unready is a server whose node is not Ready.
+	// Unready is a server whose node has just turned NotReady.
 	Unready
+	// Silent is a server whose node has stayed NotReady.
+	Silent
 	// NodeAbsent is a server whose Node object has just gone, and may come back.
 	NodeAbsent
 	// NodeLost is a server whose Node object has stayed away.
@@ -53,7 +54,7 @@ const (
 
 	// Protected is a server that is prepaid or runs the control plane.
 	Protected
-	// Unjoined is an old server with no order and no node.
+	// Unjoined is a server with no node here that may be working elsewhere.
 	Unjoined
 	// Unidentified is an overdue server that may own a node which nothing identifies.
 	Unidentified
@@ -122,26 +123,44 @@ func classifyOurs(m Machine, now time.Time) State {
 		return classifyWithoutNode(m, now)
 	case m.Order != nil && !m.Started:
 		return Starting
-	case nodestate.IsReady(m.Node):
+	case m.nodeIsReady():
 		return Running
+	case m.IsSilent(now):
+		return Silent
 	}
 	return Unready
 }
 
 func classifyWithoutNode(m Machine, now time.Time) State {
 	switch {
-	case m.JoinedAs != "" && now.Sub(cmp.Or(m.Server.NodeLostAt, now)) < NodeGrace:
-		return NodeAbsent
-	case m.JoinedAs != "":
+	case m.IsSilent(now):
 		return NodeLost
+	case m.JoinedAs != "":
+		return NodeAbsent
+	case m.joinedElsewhere():
+		return Unjoined
 	case m.Server.Stage == cherry.Failed:
 		return DeployFailed
-	case m.Order == nil && now.Sub(m.Server.Created) >= m.ProvisionTime:
+	case m.Order == nil && !m.adoptable(now):
 		return Unjoined
-	case m.overdue(now) && m.Suspect != nil:
+	case m.overdue(now) && len(m.Suspects) > 0:
 		return Unidentified
 	case m.Server.Stage == cherry.Running:
 		return Booting
 	}
 	return Deploying
+}
+
+// joinedElsewhere reports a server that is marked as joined, and that this cluster has never seen a node of.
+// One that was marked for a suspect is waited for until its deadline.
+func (m Machine) joinedElsewhere() bool {
+	awaited := m.Order != nil && m.Server.JoinMark == pool.MaybeJoined && len(m.Suspects) > 0
+	return m.Server.JoinMark != "" && !awaited
+}
+
+// adoptable reports a server with no order that is probably on its way here: from the in-tree provider,
+// or from an order that the record has lost. An unknown order from this process's own time is another cluster's.
+func (m Machine) adoptable(now time.Time) bool {
+	young := now.Sub(m.Server.Created) < m.Times.Provision
+	return m.Dropped || (young && (m.Server.OrderID == "" || m.Inherited))
 }

@@ -1,43 +1,14 @@
 package lifecycle
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"cherry-autoscaler/internal/nodestate"
 )
 
-const (
-	// An order with no reply was not placed once settleListings trusted listings, and settleTime, have passed without it.
-	// That is the request's own time-out and three minutes for listings to lag.
-	settleTime     = 5 * time.Minute
-	settleListings = 3
-	// nodeLostLimit is how long a joined server may be without a Node before it counts as leaked.
-	nodeLostLimit = time.Hour
-	// spotNotice is how near a termination date must be to mean that a spot server is being taken back.
-	spotNotice = 15 * time.Minute
-)
-
-// NeverReady is the reason for giving up on a server whose node joined and did not start.
-const NeverReady = "its node never became Ready, with its GPUs and without start-up taints"
-
-// Env is what a decision needs to know beyond the server itself.
-type Env struct {
-	Now time.Time
-	// LeaderSince is when this process took over.
-	LeaderSince time.Time
-	// ListedAt is when the last good listing began.
-	ListedAt time.Time
-	// ListingCurrent is true if that was recent and none has failed since. A verdict against a server needs it.
-	ListingCurrent bool
-	// APIDown is true while listings fail.
-	APIDown bool
-	// Usage is asked only about servers that may be deleted.
-	Usage func(Machine) Usage
-	// KnowsShape reports whether a node of this pool and plan has been seen.
-	KnowsShape func(pool, plan string) bool
-}
+// spotNotice is how near a termination date must be to mean that a spot server is being taken back.
+const spotNotice = 15 * time.Minute
 
 // Step returns what to do next about a server. After a Change, the fleet asks again.
 func Step(m Machine, env Env) []Action {
@@ -46,14 +17,17 @@ func Step(m Machine, env Env) []Action {
 		return nil
 	case Unconfirmed, Withdrawn:
 		return settleOrder(m, env)
-	case Deploying, Booting, Starting, Running, Unready, NodeAbsent, NodeLost, DeployFailed, Unwanted, Unjoined, Unidentified:
-		return slices.Concat(liftStrayCordon(m), followNode(m, state, env), verdict(m, state, env))
+	case Deploying, Booting, Starting, Running, Unready, Silent, NodeAbsent, NodeLost, DeployFailed, Unwanted:
+		if changes := follow(m, state, env); len(changes) > 0 {
+			return changes
+		}
+		return slices.Concat(verdict(m, state, env), prepareNode(m, env), liftStrayCordon(m))
 	case Terminating:
 		return followTermination(m, env)
 	case Releasing, GivenUp, Reclaiming:
 		return continueRelease(m, state, env)
-	case Protected, Orphaned:
-		return slices.Concat(liftStrayCordon(m), leaveAlone(m, env))
+	case Protected, Orphaned, Unjoined, Unidentified:
+		return slices.Concat(leaveAlone(m, state, env), prepareNode(m, env), liftStrayCordon(m))
 	case Foreign:
 		return disown(m)
 	case Gone:
@@ -62,51 +36,24 @@ func Step(m Machine, env Env) []Action {
 	return nil
 }
 
-// settleOrder closes an order once it is clear that no server came of it.
-func settleOrder(m Machine, env Env) []Action {
-	order := m.Order
-	if m.Unlisted && m.Server == nil && m.overdue(env.Now) {
-		return do(CloseOrder)
-	}
-	if order.Server != 0 || order.Sending || !env.ListingCurrent {
-		return nil
-	}
-	// Listings that always leave something out must not hold an order for good.
-	enoughListings := order.Misses >= settleListings || m.overdue(env.Now.Add(-settleTime))
-	if enoughListings && env.ListedAt.Sub(order.Answered) > settleTime {
-		return do(DropOrder)
-	}
-	return nil
-}
-
-// followNode prepares a new node, and completes its order once it can take pods.
-func followNode(m Machine, state State, env Env) []Action {
+// follow brings the record up to date with a pool's server. No verdict is made until that is done.
+func follow(m Machine, state State, env Env) []Action {
+	changes := followCordon(m, env.Now)
 	switch {
-	case m.Node == nil:
-		return nil
-	case m.Order == nil && state == Running && !env.KnowsShape(m.PoolName, m.Server.Plan):
-		return do(LearnShape)
-	case m.Order == nil:
-		return nil
-	case state == Running && m.readyToComplete(env.Now):
-		return do(LearnShape, CompleteOrder)
-	case m.Order.Token != "":
-		return do(RevokeToken)
+	case state == Unready || state == Silent || state == NodeAbsent || state == NodeLost:
+		return append(changes, followSilence(m, env)...)
+	case m.nodeIsReady() && !m.Silence.Since.IsZero():
+		return append(changes, Change{Kind: SetSilence})
+	case state == Running:
+		return append(changes, completeOrder(m, env)...)
 	}
-	return []Action{AddMetadata}
-}
-
-// readyToComplete waits a while for the node's labels and the server's tags.
-func (m Machine) readyToComplete(now time.Time) bool {
-	waitsForMetadata := m.LacksMetadata && m.nodeAge(now) < NodeGrace
-	waitsForTags := !m.Server.EverTagged && !m.overdue(now)
-	return !waitsForMetadata && !waitsForTags
+	return changes
 }
 
 // verdict decides whether a pool's server must go. One with a working node is left to the core.
 func verdict(m Machine, state State, env Env) []Action {
 	switch {
-	case !env.ListingCurrent:
+	case !env.canJudge():
 		return nil
 	case m.hasSpotNotice(env.Now):
 		return do(Reclaim)
@@ -116,10 +63,10 @@ func verdict(m Machine, state State, env Env) []Action {
 		return giveUp(m, failedDeployment, true)
 	case state == Deploying || state == Booting:
 		return awaitJoin(m, env)
-	case state == Starting:
+	case m.Order != nil && state != Running:
 		return awaitStart(m, env)
-	case state == NodeLost && !m.Pool.Paused && env.Now.Sub(m.Server.NodeLostAt) > nodeLostLimit:
-		return giveUp(m, fmt.Sprintf("its Node has been missing for %s", nodeLostLimit), false)
+	case state == Silent || state == NodeLost:
+		return giveUpSilent(m, env)
 	}
 	return nil
 }
@@ -128,44 +75,24 @@ func (m Machine) hasSpotNotice(now time.Time) bool {
 	return m.Server.Spot && !m.Server.Termination.IsZero() && m.Server.Termination.Sub(now) < spotNotice
 }
 
-func awaitJoin(m Machine, env Env) []Action {
-	if m.Order == nil {
-		// It is the in-tree provider's, or its order was thought not to have been placed.
-		return do(Adopt)
-	}
-	// After a start, a node that joined unobserved gets time to show up again.
-	watched := m.Order.Placed.After(env.LeaderSince) || env.Now.Sub(env.LeaderSince) > NodeGrace
-	if watched && m.overdue(env.Now) {
-		return giveUp(m, fmt.Sprintf("it did not join within %s", m.ProvisionTime), true)
-	}
-	return nil
-}
-
-// awaitStart ends what the core would not: it stops altogether when many nodes are unready,
-// as a large scale-up with a broken network plugin leaves them.
-func awaitStart(m Machine, env Env) []Action {
-	if m.Pool.Paused || m.nodeAge(env.Now) <= m.ProvisionTime || nodestate.ScaleDownDisabled(m.Node) || len(env.Usage(m).Pods) > 0 {
-		return nil
-	}
-	return giveUp(m, NeverReady, true)
-}
-
 // followTermination handles a server that Cherry is ending unasked.
 func followTermination(m Machine, env Env) []Action {
 	switch {
 	case m.Pool == nil || m.Protection() != "":
-		return leaveAlone(m, env)
+		return leaveAlone(m, Terminating, env)
 	case !env.ListingCurrent:
 		return nil
-	case m.JoinedAs == "":
+	case m.JoinedAs != "":
+		return do(Reclaim)
+	case m.Order != nil:
 		return giveUp(m, "Cherry terminated it before it joined", !m.Server.Spot)
 	}
-	return do(Reclaim)
+	return nil
 }
 
 // leaveAlone stops following the order of a server that will not be deleted whatever becomes of it.
-func leaveAlone(m Machine, env Env) []Action {
-	if m.Order != nil && (m.Node != nil || m.overdue(env.Now)) {
+func leaveAlone(m Machine, state State, env Env) []Action {
+	if m.Order != nil && (m.Node != nil || state == Unjoined || m.overdue(env.Now)) {
 		return do(CloseOrder)
 	}
 	return nil

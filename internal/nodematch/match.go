@@ -2,7 +2,9 @@
 package nodematch
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,6 +47,8 @@ type Server struct {
 type Match struct {
 	Node     *corev1.Node
 	Evidence Evidence
+	// Others are further Nodes that a clue ties to the server, as after a change of name. Their pods count too.
+	Others []*corev1.Node
 }
 
 // Result is the outcome of matching all nodes.
@@ -61,7 +65,7 @@ func Nodes(nodes []*corev1.Node, servers iter.Seq[Server]) Result {
 	var known *clues
 	for _, node := range nodes {
 		id, evidence := ServerID(node.Spec.ProviderID), ByProviderID
-		if id == 0 {
+		if id == 0 && !inOtherCloud(node.Spec.ProviderID) {
 			if known == nil {
 				known = gatherClues(servers)
 			}
@@ -71,29 +75,51 @@ func Nodes(nodes []*corev1.Node, servers iter.Seq[Server]) Result {
 			result.Unmatched = append(result.Unmatched, node)
 			continue
 		}
-		match := Match{Node: node, Evidence: evidence}
-		if other, taken := result.ByServer[id]; !taken || match.supersedes(other) {
-			result.ByServer[id] = match
-		}
+		result.ByServer[id] = result.ByServer[id].with(Match{Node: node, Evidence: evidence})
 	}
 	return result
 }
 
-// supersedes picks between two Nodes of one server, as after a change of name: the Ready one, else the newer.
-func (m Match) supersedes(other Match) bool {
+// with adds a Node to those that point to one server.
+func (m Match) with(added Match) Match {
+	if m.Node == nil {
+		return added
+	}
+	winner, loser := m, added
+	if added.outranks(m) {
+		winner, loser = added, m
+	}
+	winner.Others = append(m.Others, loser.Node)
+	// A machine has one kubelet. If that is Ready under the server's provider id, a mere clue has led astray.
+	if winner.Evidence == ByProviderID && nodestate.IsReady(winner.Node) {
+		winner.Others = slices.DeleteFunc(winner.Others, func(node *corev1.Node) bool { return ServerID(node.Spec.ProviderID) == 0 })
+	}
+	return winner
+}
+
+// outranks picks between two Nodes of one server: by the stronger evidence, then the Ready one, then the newer.
+func (m Match) outranks(other Match) bool {
+	if m.Evidence != other.Evidence {
+		return m.Evidence > other.Evidence
+	}
 	if nodestate.IsReady(m.Node) != nodestate.IsReady(other.Node) {
 		return nodestate.IsReady(m.Node)
 	}
 	return other.Node.CreationTimestamp.Before(&m.Node.CreationTimestamp)
 }
 
-// Suspect returns a node that nothing identifies and that may be the server's, or nil.
-func Suspect(unmatched []*corev1.Node, server Server, poolName string, ordered time.Time) *corev1.Node {
+// Suspects returns, by name, the nodes that nothing identifies and that may be this server's. That is any which came
+// after it and does not say that it is something else, Ready or not.
+func Suspects(unmatched []*corev1.Node, server Server, poolName string) []*corev1.Node {
+	var suspects []*corev1.Node
 	for _, node := range unmatched {
 		named := node.Name == server.OrderedHostname || strings.EqualFold(node.Name, server.Hostname)
-		if (named || node.Labels[pool.Label] == poolName) && nodestate.IsReady(node) && node.CreationTimestamp.After(ordered) {
-			return node
+		otherPool := cmp.Or(node.Labels[pool.Label], poolName) != poolName
+		elsewhere := otherPool || inOtherCloud(node.Spec.ProviderID) || nodestate.IsControlPlane(node, "")
+		if (named || !elsewhere) && node.CreationTimestamp.After(server.Created) {
+			suspects = append(suspects, node)
 		}
 	}
-	return nil
+	slices.SortFunc(suspects, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
+	return suspects
 }

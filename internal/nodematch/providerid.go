@@ -1,6 +1,7 @@
 package nodematch
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -25,4 +26,14 @@ func ServerID(providerID string) int {
 	}
 	id, _ := strconv.Atoi(digits) // Text that is no number gives 0.
 	return id
+}
+
+// otherClouds are the schemes of provider ids that rule Cherry out. Others, such as k3s, say nothing of the machine.
+var otherClouds = []string{
+	"aws", "azure", "digitalocean", "equinixmetal", "exoscale", "gce", "hcloud", "hrobot", "ibm", "linode", "oci", "openstack", "scaleway", "vultr",
+}
+
+func inOtherCloud(providerID string) bool {
+	scheme, _, _ := strings.Cut(providerID, "://")
+	return slices.Contains(otherClouds, scheme)
 }

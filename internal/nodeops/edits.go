@@ -1,12 +1,15 @@
 package nodeops
 
 import (
+	"cmp"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/kubernetes/pkg/util/taints"
 
 	"cherry-autoscaler/internal/nodestate"
+	"cherry-autoscaler/internal/pool"
 )
 
 // Edit changes a node's metadata or spec in place.
@@ -21,17 +24,57 @@ func (edit Edit) Changes(node *corev1.Node) bool {
 
 // Cordon keeps new pods off a node whose server is to be deleted.
 func Cordon(node *corev1.Node) {
-	node.Spec.Unschedulable = true
+	takeCordon(node, nodestate.HasOthersCordon(node))
 	addTaint(node, nodestate.ReleasingTaint)
 }
 
-// Uncordon undoes Cordon, and the taint of the core's drain.
+// Uncordon undoes Cordon and the core's drain. A cordon that someone else set stays.
 func Uncordon(node *corev1.Node) {
-	for _, key := range []string{nodestate.ReleasingTaint.Key, nodestate.DrainTaintKey} {
-		if rest, found := taints.DeleteTaintsByKey(node.Spec.Taints, key); found {
-			node.Spec.Taints = rest
-			node.Spec.Unschedulable = false
-		}
+	own := nodestate.HasOwnCordon(node)
+	removeTaint(node, nodestate.ReleasingTaint.Key)
+	removeTaint(node, nodestate.DrainTaintKey)
+	dropCordon(node, own)
+}
+
+// FollowDrainTaint sets or lifts our cordon on a node that the core is about to write with or without its taint.
+// With cordon false, a drain only taints.
+func FollowDrainTaint(node *corev1.Node, wasDraining, cordon bool) {
+	by, annotated := node.Annotations[nodestate.CordonAnnotation]
+	switch {
+	case nodestate.IsReleasing(node):
+	case !nodestate.IsDraining(node):
+		dropCordon(node, by == nodestate.CordonedByUs || (wasDraining && !annotated))
+	case !annotated && !wasDraining:
+		takeCordon(node, node.Spec.Unschedulable || !cordon)
+	}
+}
+
+// takeCordon cordons a node, unless that is left to others. It notes which of the two holds.
+func takeCordon(node *corev1.Node, leftToOthers bool) {
+	by := nodestate.CordonedByOthers
+	if !leftToOthers {
+		by = nodestate.CordonedByUs
+		node.Spec.Unschedulable = true
+	}
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, nodestate.CordonAnnotation, by)
+}
+
+func dropCordon(node *corev1.Node, own bool) {
+	delete(node.Annotations, nodestate.CordonAnnotation)
+	if own {
+		node.Spec.Unschedulable = false
+	}
+}
+
+// LiftGate lets pods onto a new node.
+func LiftGate(node *corev1.Node) {
+	removeTaint(node, pool.GateTaint.Key)
+}
+
+// SetProviderID gives a node its provider id, unless it has one.
+func SetProviderID(id string) Edit {
+	return func(node *corev1.Node) {
+		node.Spec.ProviderID = cmp.Or(node.Spec.ProviderID, id)
 	}
 }
 
@@ -53,4 +96,8 @@ func addTaint(node *corev1.Node, taint corev1.Taint) {
 	if !taints.TaintExists(node.Spec.Taints, &taint) {
 		node.Spec.Taints = append(node.Spec.Taints, taint)
 	}
+}
+
+func removeTaint(node *corev1.Node, key string) {
+	node.Spec.Taints, _ = taints.DeleteTaintsByKey(node.Spec.Taints, key)
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apimachinery/pkg/fields"
+
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -58,8 +60,10 @@ func (c Client) Drain(ctx context.Context, node *corev1.Node, pods []*corev1.Pod
 func (c Client) evict(ctx context.Context, pod *corev1.Pod) error {
 	err := c.Kube.CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		// A StatefulSet makes its pod again under the same name, perhaps on another node.
+		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
 	})
-	if err != nil && !apierrors.IsNotFound(err) {
+	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return fmt.Errorf("evict pod %s/%s: %w", pod.Namespace, pod.Name, err)
 	}
 	return nil
@@ -87,4 +91,24 @@ func (c Client) Nodes(ctx context.Context) ([]*corev1.Node, error) {
 		nodes[i] = &list.Items[i]
 	}
 	return nodes, nil
+}
+
+// PodsOn lists the pods of some nodes from the API server, past any cache, by node name.
+func (c Client) PodsOn(ctx context.Context, nodes []string) (map[string][]*corev1.Pod, error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	pods := map[string][]*corev1.Pod{}
+	for _, node := range nodes {
+		onNode := fields.OneTermEqualSelector("spec.nodeName", node).String()
+		list, err := c.Kube.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: onNode})
+		if err != nil {
+			return nil, fmt.Errorf("list the pods of node %s: %w", node, err)
+		}
+		for i := range list.Items {
+			if list.Items[i].Spec.NodeName == node {
+				pods[node] = append(pods[node], &list.Items[i])
+			}
+		}
+	}
+	return pods, nil
 }

@@ -2,34 +2,45 @@
 package nodestate
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	nodeutil "k8s.io/component-helpers/node/util"
 	"k8s.io/kubernetes/pkg/util/taints"
 
-	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/pool"
 )
 
-// ReleasingTaint keeps pods off a node whose server is to be deleted. Unlike its own taint, the core never lifts it.
-var ReleasingTaint = corev1.Taint{Key: v1alpha1.Group + "/releasing", Effect: corev1.TaintEffectNoSchedule}
-
-// DrainTaintKey is the taint that the core puts on a node while it drains it.
-const DrainTaintKey = "ToBeDeletedByClusterAutoscaler"
-
 // IsReady reports a node's Ready condition.
 func IsReady(node *corev1.Node) bool {
-	_, condition := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady)
-	return condition != nil && condition.Status == corev1.ConditionTrue
+	return readyCondition(node).Status == corev1.ConditionTrue
 }
 
-// IsReleasing reports a node that has the ReleasingTaint.
-func IsReleasing(node *corev1.Node) bool {
-	return taints.TaintExists(node.Spec.Taints, &ReleasingTaint)
+// KubeletIsAlive reports a node whose kubelet is in touch, be it Ready or not.
+func KubeletIsAlive(node *corev1.Node) bool {
+	return readyCondition(node).Status == corev1.ConditionTrue || readyCondition(node).Status == corev1.ConditionFalse
+}
+
+// ReadyChanged is when the Ready condition last changed. It is zero if the node does not say.
+func ReadyChanged(node *corev1.Node) time.Time {
+	return readyCondition(node).LastTransitionTime.Time
+}
+
+var noCondition = &corev1.NodeCondition{}
+
+func readyCondition(node *corev1.Node) *corev1.NodeCondition {
+	_, condition := nodeutil.GetNodeCondition(&node.Status, corev1.NodeReady)
+	return cmp.Or(condition, noCondition)
+}
+
+// IsGated reports a node that still has the taint with which it waits for its server to be active.
+func IsGated(node *corev1.Node) bool {
+	return taints.TaintKeyExists(node.Spec.Taints, pool.GateTaint.Key)
 }
 
 // IsControlPlane reports a node with one of the usual control-plane labels, or with the user's own if there is one.
@@ -56,6 +67,7 @@ func HasStarted(node *corev1.Node, p *pool.Pool, isStartupTaint func(key string)
 
 // Differs reports a change in anything of a node that the fleet looks at. A heartbeat is none.
 func Differs(old, node *corev1.Node) bool {
-	return old.UID != node.UID || IsReady(old) != IsReady(node) || !maps.Equal(old.Labels, node.Labels) ||
+	return old.UID != node.UID || readyCondition(old).Status != readyCondition(node).Status || !maps.Equal(old.Annotations, node.Annotations) ||
+		!maps.Equal(old.Labels, node.Labels) ||
 		!slices.Equal(old.Status.Addresses, node.Status.Addresses) || !reflect.DeepEqual(old.Spec, node.Spec)
 }

@@ -1,6 +1,7 @@
 package nodestate
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,4 +29,14 @@ func IsDaemon(pod *corev1.Pod) bool {
 // GraceEnded reports a deleted pod whose grace period is over. Until then it may still be saving its work.
 func GraceEnded(pod *corev1.Pod, now time.Time) bool {
 	return pod.DeletionTimestamp != nil && now.After(pod.DeletionTimestamp.Time)
+}
+
+// PodName gives a pod's namespace and name.
+func PodName(pod *corev1.Pod) string {
+	return pod.Namespace + "/" + pod.Name
+}
+
+// ComparePods sorts pods by namespace and name.
+func ComparePods(a, b *corev1.Pod) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }

@@ -24,6 +24,17 @@ const (
 	OrderTag   = "k8s-order"
 )
 
+// JoinedTag marks a server that has joined a cluster, so that no record takes it for one that never did.
+const (
+	JoinedTag = "k8s-joined"
+	// Joined and MaybeJoined are its values. The second is for a server that may own a node which nothing identifies.
+	Joined      = "true"
+	MaybeJoined = "maybe"
+)
+
+// GateTaint keeps pods off a new node until Cherry calls its server active and its join is marked.
+var GateTaint = corev1.Taint{Key: v1alpha1.Group + "/deploying", Effect: corev1.TaintEffectNoSchedule}
+
 // Labels that the autoscaler gives to nodes, beside the well-known ones.
 const (
 	Label       = "pool"
@@ -115,7 +126,7 @@ func (p *Pool) NodeTaints() []corev1.Taint {
 
 // RegistrationTaints returns the taints that user data gives a node as it registers.
 func (p *Pool) RegistrationTaints() []corev1.Taint {
-	return p.NodeTaints()
+	return append(p.NodeTaints(), GateTaint)
 }
 
 // Fingerprint changes with any setting.

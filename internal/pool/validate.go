@@ -66,8 +66,10 @@ func (p *Pool) validate(declared *v1alpha1.PoolSpec) field.ErrorList {
 	if resized && p.MaxSize < p.MinSize {
 		errs = append(errs, invalid(field.NewPath("maxSize"), fmt.Sprintf("must be at least minSize (%d)", p.MinSize)))
 	}
-	if _, ok := p.Tags[""]; ok {
-		errs = append(errs, invalid(field.NewPath("tags"), `the key "" is not free to use`))
+	for _, key := range []string{"", JoinedTag} {
+		if _, ok := p.Tags[key]; ok {
+			errs = append(errs, invalid(field.NewPath("tags"), fmt.Sprintf("the key %q is not free to use", key)))
+		}
 	}
 	if len(p.Plans)*len(p.Regions)*len(p.Markets) > maxOfferings {
 		detail := fmt.Sprintf("plans × regions × markets must be at most %d; use requirements for a broad choice", maxOfferings)

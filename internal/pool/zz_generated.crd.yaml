@@ -37,13 +37,19 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
-    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - jsonPath: .status.conditions[?(@.type=="CanBuy")].status
+      name: Can-Buy
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Healthy")].status
+      name: Healthy
+      type: string
+    - jsonPath: .status.reason
       name: Reason
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
-    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+    - jsonPath: .status.message
       name: Message
       priority: 1
       type: string
@@ -137,6 +143,10 @@ spec:
                 - message: give exactly one of kubeadm, userData and userDataSecretRef
                   rule: '[has(self.kubeadm), has(self.userData), has(self.userDataSecretRef)].exists_one(x,
                     x)'
+              deleteLocalVolumes:
+                description: Lets a server go though it holds a PersistentVolume that
+                  only its node can reach. That volume's data is then lost.
+                type: boolean
               gpu:
                 description: The GPUs of each server. The catalogue does not list
                   them.
@@ -386,8 +396,8 @@ spec:
                   They outlast a restart during a bad edit.
                 type: string
               conditions:
-                description: '`Ready` says whether the pool can do its job, and if
-                  not, why.'
+                description: '`Ready`: the spec is accepted. `CanBuy`: nothing stops
+                  the next purchase. `Healthy`: no server needs a person.'
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -459,6 +469,10 @@ spec:
               maxSize:
                 description: The maximum in force, after annotations.
                 type: integer
+              message:
+                description: The messages of all conditions that are false, the most
+                  pressing first.
+                type: string
               minSize:
                 description: The minimum in force, after annotations.
                 type: integer
@@ -469,6 +483,10 @@ spec:
               ready:
                 description: Servers whose node is Ready.
                 type: integer
+              reason:
+                description: The reason of the most pressing condition that is false,
+                  or else `Ready`.
+                type: string
               servers:
                 description: Servers and open orders.
                 type: integer

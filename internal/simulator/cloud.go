@@ -47,6 +47,10 @@ type Quirks struct {
 	ListLag, GetLag, TagLag time.Duration
 	// A deleted server shows as terminating for Terminating, and then stays in listings, unchanged, for Linger.
 	Terminating, Linger time.Duration
+	// EarlyBoot lets a kubelet register this long before the API calls its server active.
+	EarlyBoot time.Duration
+	// MergeTags keeps the tags that an update leaves out.
+	MergeTags bool
 	// RetryAfter sends that header with a 429.
 	RetryAfter bool
 	// NoEarlyDelete refuses to delete a server that is still deploying.
@@ -98,6 +102,8 @@ type Machine struct {
 	Deleted, Reclaim time.Time
 	// Address numbers its IPs. A deleted server's goes to the next order.
 	Address int
+	// CutOff keeps its kubelet from reaching the API server. Its pods run on.
+	CutOff bool
 	// Shown is true once a reply has had its addresses.
 	Shown bool
 

@@ -18,6 +18,7 @@ const (
 	ListServers  = "GET projects/{id}/servers"
 	GetServer    = "GET servers/{id}"
 	OrderServer  = "POST projects/{id}/servers"
+	TagServer    = "PUT servers/{id}"
 	DeleteServer = "DELETE servers/{id}"
 	ListPlans    = "GET teams/{id}/plans"
 )

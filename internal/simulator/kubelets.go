@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -35,42 +36,50 @@ type kubelet struct {
 	renewed time.Time
 }
 
-// Sync makes one round over the machines and the given pods. It returns the names of the nodes that are alive.
+// Sync makes one round over the machines and the given pods. It returns the names of the nodes whose kubelet is in touch.
 func (k *Kubelets) Sync(ctx context.Context, pods []*corev1.Pod) (map[string]bool, error) {
-	if k.running == nil {
-		k.running = map[int]*kubelet{}
-	}
+	inTouch, booted := k.survey()
 	var errs []error
-	var booted []Machine
-	alive := map[string]bool{}
+	for i := range booted {
+		name, err := k.register(ctx, &booted[i])
+		errs = append(errs, err)
+		if err == nil {
+			k.running[booted[i].ID] = &kubelet{node: name}
+			inTouch[name] = true
+		}
+	}
+	for _, running := range k.running {
+		if k.Leases && inTouch[running.node] && time.Since(running.renewed) > leasePeriod {
+			running.renewed = time.Now()
+			errs = append(errs, k.renew(ctx, running.node))
+		}
+	}
+	for _, pod := range pods {
+		if inTouch[pod.Spec.NodeName] {
+			errs = append(errs, k.run(ctx, pod))
+		}
+	}
+	return inTouch, errors.Join(errs...)
+}
+
+// survey drops the kubelets of deleted machines. It returns the nodes that are in touch, and the machines that are about to register.
+func (k *Kubelets) survey() (inTouch map[string]bool, booted []Machine) {
+	inTouch = map[string]bool{}
+	running := map[int]*kubelet{}
 	k.Cloud.With(func(s *State) {
 		for _, m := range s.Live() {
-			if running := k.running[m.ID]; running != nil {
-				alive[running.node] = true
-			} else if (m.Fate == Joins || m.Fate == JoinsNotReady) && !time.Now().Before(m.Booted) {
+			own := k.running[m.ID]
+			switch {
+			case own != nil:
+				running[m.ID] = own
+				inTouch[own.node] = inTouch[own.node] || !m.CutOff
+			case (m.Fate == Joins || m.Fate == JoinsNotReady) && !m.CutOff && !time.Now().Before(m.Booted.Add(-s.Quirks.EarlyBoot)):
 				booted = append(booted, *m)
 			}
 		}
 	})
-	for i := range booted {
-		name, err := k.register(ctx, &booted[i])
-		if errs = append(errs, err); err == nil {
-			k.running[booted[i].ID], alive[name] = &kubelet{node: name}, true
-		}
-	}
-	for id, running := range k.running {
-		if !alive[running.node] {
-			delete(k.running, id)
-		} else if k.Leases && time.Since(running.renewed) > leasePeriod {
-			running.renewed, errs = time.Now(), append(errs, k.renew(ctx, running.node))
-		}
-	}
-	for _, pod := range pods {
-		if alive[pod.Spec.NodeName] {
-			errs = append(errs, k.run(ctx, pod))
-		}
-	}
-	return alive, errors.Join(errs...)
+	k.running = running
+	return inTouch, booted
 }
 
 // NodeOf returns the name under which a machine has registered, or "". It must not run beside Sync.
@@ -114,10 +123,18 @@ func (k *Kubelets) renew(ctx context.Context, node string) error {
 	return err
 }
 
-// run starts a pod at once, and stops it at once.
+// SlowStop is a variable of a pod's first container. With it, the pod takes its whole grace period to stop.
+const SlowStop = "SIMULATED_SLOW_STOP"
+
+func stopsSlowly(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Containers[0].Env, func(v corev1.EnvVar) bool { return v.Name == SlowStop })
+}
+
+// run starts a pod at once, and stops it at once unless it is slow.
 func (k *Kubelets) run(ctx context.Context, pod *corev1.Pod) (err error) {
 	pods := k.Kube.CoreV1().Pods(pod.Namespace)
 	switch {
+	case pod.DeletionTimestamp != nil && stopsSlowly(pod) && time.Now().Before(pod.DeletionTimestamp.Time):
 	case pod.DeletionTimestamp != nil:
 		err = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
 	case pod.Status.Phase == corev1.PodPending:

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -28,19 +29,42 @@ func (s *State) route(req request) response {
 	case ListServers:
 		return s.listServers(req)
 	case GetServer:
-		if m := s.Machine(req.ID); s.exists(m) && time.Since(m.Created) >= s.Quirks.GetLag {
-			return ok(http.StatusOK, s.renderServer(m))
-		}
+		return s.get(s.Machine(req.ID))
+	case TagServer:
+		return s.tag(s.Machine(req.ID), req.body)
 	case OrderServer:
 		return s.order(req.body)
 	case DeleteServer:
 		return s.delete(s.Machine(req.ID))
 	case ListPlans, "GET plans":
 		return s.page(req, len(s.Plans), func(i int) []byte { return s.renderPlan(i) })
-	default:
-		return s.account(req)
 	}
-	return s.failure(http.StatusNotFound, "Server not found"+invented)
+	return s.account(req)
+}
+
+func (s *State) get(m *Machine) response {
+	if !s.exists(m) || time.Since(m.Created) < s.Quirks.GetLag {
+		return s.failure(http.StatusNotFound, "Server not found"+invented)
+	}
+	return ok(http.StatusOK, s.renderServer(m))
+}
+
+func (s *State) tag(m *Machine, data []byte) response {
+	var body struct {
+		Tags map[string]string `json:"tags"`
+	}
+	switch {
+	case !s.exists(m):
+		return s.failure(http.StatusNotFound, "Server not found"+invented)
+	case json.Unmarshal(data, &body) != nil:
+		return s.failure(http.StatusBadRequest, "Malformed body"+invented)
+	case body.Tags == nil:
+	case s.Quirks.MergeTags && m.Tags != nil:
+		maps.Copy(m.Tags, body.Tags)
+	default:
+		m.Tags = body.Tags
+	}
+	return ok(http.StatusCreated, s.renderServer(m))
 }
 
 func (s *State) account(req request) response {

@@ -63,7 +63,7 @@ pools:
 	assert.Zero(t, code, out)
 	assert.Contains(t, out, "Cluster prod, project 123456: 1.608 EUR an hour")
 	c.awaitOutput("get cherrynodepool workers --output=jsonpath={.status.ready}", "3")
-	assert.Regexp(t, `workers +0 +10 +3 +0 +1.608 EUR +True +Ready`, c.kubectl("get cherrynodepools"))
+	assert.Regexp(t, `workers +0 +10 +3 +0 +1.608 EUR +True +True +True +Ready`, c.kubectl("get cherrynodepools"))
 	assert.Contains(t, c.kubectl("get cherrynodepool paused"), "Paused")
 	assert.Regexp(t, `workers +amd-ryzen-9950x +LT-Siauliai +on-demand +\w+ +k8s-prod-workers-\w+ +0.536 EUR`, c.kubectl("get cherryservers"))
 

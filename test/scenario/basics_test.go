@@ -232,7 +232,7 @@ func TestDefaultsYieldToFlags(t *testing.T) {
 	}
 	require.NoError(t, fs.Parse([]string{"--max-node-provision-time=7m", "--expander=pric", "--cloud-provider=aws"}))
 	options, err := flags.ReadForLoop()
-	assert.Equal(t, 7*time.Minute, options.FleetConfig().ProvisionTime)
+	assert.Equal(t, 7*time.Minute, options.FleetConfig().Times.Provision)
 	assert.False(t, options.Provider.OwnExpander)
 	for _, mistake := range []string{"CHERRY_API_KEY", "CHERRY_PROJECT_ID", "--cluster-name", "no pools", `did you mean "price"`, "--cloud-provider"} {
 		assert.ErrorContains(t, err, mistake)

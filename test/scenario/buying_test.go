@@ -72,7 +72,7 @@ func TestUnknownPriceIsNeverZero(t *testing.T) {
 		w.deploy("web", 1, "6")
 		time.Sleep(time.Minute)
 		assert.Equal(t, map[string]int{"large/LT-Siauliai": 1}, w.fleet())
-		assert.Contains(t, w.ready("capped"), "unknown")
+		assert.Contains(t, w.canBuy("capped"), "unknown")
 	})
 }
 
@@ -116,7 +116,7 @@ func TestRefusedOfferingRestsAndReturnsWhenRestocked(t *testing.T) {
 		w.scale("web", 2)
 		time.Sleep(3 * time.Minute)
 		assert.Equal(t, 3, w.calls(simulator.OrderServer))
-		assert.Regexp(t, "False OrderRefused: .*Out of stock", w.ready("workers"))
+		assert.Regexp(t, "False OrderRefused: .*Out of stock", w.canBuy("workers"))
 
 		w.stock(simulator.VDS, simulator.Lithuania, 1)
 		w.await(45*time.Second, w.live, 2)
@@ -303,7 +303,7 @@ func TestSpendCaps(t *testing.T) {
 		w.deploy("b", 5, "6", selecting("pool", "b"))
 		time.Sleep(20 * time.Minute)
 		w.cloud.With(func(s *simulator.State) { assert.True(t, s.Spend().Equal(decimal.RequireFromString("0.6")), s.Spend()) })
-		assert.Contains(t, w.ready("b"), "--max-hourly-spend is 0.65 EUR")
+		assert.Contains(t, w.canBuy("b"), "--max-hourly-spend is 0.65 EUR")
 	})
 }
 

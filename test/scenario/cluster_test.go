@@ -1,22 +1,23 @@
 package scenario
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/klog/v2"
 
 	"cherry-autoscaler/internal/nodestate"
 	"cherry-autoscaler/internal/simulator"
@@ -31,10 +32,11 @@ const (
 
 // workload is a ReplicaSet.
 type workload struct {
-	owner    *appsv1.ReplicaSet
-	spec     corev1.PodSpec
-	replicas int
-	made     int
+	owner       *appsv1.ReplicaSet
+	spec        corev1.PodSpec
+	annotations map[string]string
+	replicas    int
+	made        int
 }
 
 type podOption func(*corev1.PodSpec)
@@ -50,6 +52,14 @@ func selecting(key, value string) podOption {
 func tolerating(key string) podOption {
 	return func(spec *corev1.PodSpec) {
 		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists})
+	}
+}
+
+// stoppingSlowly makes a pod take its whole grace period to stop.
+func stoppingSlowly(grace time.Duration) podOption {
+	return func(spec *corev1.PodSpec) {
+		spec.TerminationGracePeriodSeconds = new(int64(grace.Seconds()))
+		spec.Containers[0].Env = []corev1.EnvVar{{Name: simulator.SlowStop}}
 	}
 }
 
@@ -71,6 +81,15 @@ func (w *world) deploy(name string, replicas int, cpu string, options ...podOpti
 	w.must(err)
 	w.mu.Lock()
 	w.workloads[name] = &workload{owner: owner, spec: podSpec(cpu, options...)}
+	w.mu.Unlock()
+	w.scale(name, replicas)
+}
+
+// deployPrecious starts a workload whose pods must not be evicted.
+func (w *world) deployPrecious(name string, replicas int, cpu string, options ...podOption) {
+	w.deploy(name, 0, cpu, options...)
+	w.mu.Lock()
+	w.workloads[name].annotations = map[string]string{safeToEvict: "false"}
 	w.mu.Unlock()
 	w.scale(name, replicas)
 }
@@ -103,10 +122,11 @@ func (w *world) step() {
 	if w.frozen {
 		return
 	}
-	alive, _ := w.kubelets.Sync(w.ctx, w.kube.Pods())
-	w.reap(alive)
+	inTouch, _ := w.kubelets.Sync(w.ctx, w.kube.Pods())
+	w.followHeartbeats(inTouch)
 	w.replicate()
 	w.schedule()
+	w.machines.notePods(inTouch)
 	if w.onStep != nil {
 		w.onStep()
 	}
@@ -120,36 +140,81 @@ func (w *world) deletePod(name string) {
 	_ = w.admin.CoreV1().Pods("default").Delete(w.ctx, name, metav1.DeleteOptions{})
 }
 
-// reap handles dead nodes and the pods of missing ones.
-func (w *world) reap(alive map[string]bool) {
+func (w *world) forceDeletePod(name string) {
+	_ = w.admin.CoreV1().Pods("default").Delete(w.ctx, name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
+}
+
+// followHeartbeats plays the node life-cycle controller and the pod garbage collector.
+// A pod on an unreachable node is only marked as deleted, since no kubelet confirms it.
+func (w *world) followHeartbeats(inTouch map[string]bool) {
 	silent := map[string]time.Time{}
 	since := func(name string) time.Duration {
-		if silent[name] = w.silent[name]; silent[name].IsZero() {
-			silent[name] = time.Now()
-		}
+		silent[name] = cmp.Or(w.silent[name], time.Now())
 		return time.Since(silent[name])
 	}
 	for _, node := range w.kube.Nodes() {
-		if !alive[node.Name] && node.Annotations[outsider] == "" && since(node.Name) > unreadyAfter && nodestate.IsReady(node) {
-			node = node.DeepCopy()
-			node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.Now()}}
-			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule})
-			_, _ = w.admin.CoreV1().Nodes().Update(w.ctx, node, metav1.UpdateOptions{})
+		switch {
+		case node.Annotations[outsider] != "":
+		case inTouch[node.Name] && !nodestate.KubeletIsAlive(node):
+			w.editNode(node.Name, setReady(corev1.ConditionTrue))
+		case !inTouch[node.Name] && since(node.Name) > unreadyAfter && nodestate.KubeletIsAlive(node):
+			w.editNode(node.Name, setReady(corev1.ConditionUnknown))
 		}
 	}
 	for _, pod := range w.kube.Pods() {
-		name := pod.Spec.NodeName
-		if name != "" && ((w.kube.Node(name) == nil && since(name) > collectAfter) || (!silent[name].IsZero() && since(name) > evictAfter)) {
+		switch name := pod.Spec.NodeName; {
+		case name == "":
+		case w.kube.Node(name) == nil && since(name) > collectAfter:
+			w.forceDeletePod(pod.Name)
+		case !silent[name].IsZero() && since(name) > evictAfter && pod.DeletionTimestamp == nil:
 			w.deletePod(pod.Name)
 		}
 	}
 	w.silent = silent
 }
 
+func setReady(status corev1.ConditionStatus) func(*corev1.Node) {
+	return func(node *corev1.Node) {
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status, LastTransitionTime: metav1.Now()}}
+		withoutTaint(corev1.TaintNodeUnreachable)(node)
+		withoutTaint(corev1.TaintNodeNotReady)(node)
+		if status != corev1.ConditionTrue {
+			withTaint(corev1.TaintNodeUnreachable)(node)
+		}
+	}
+}
+
+func withTaint(key string) func(*corev1.Node) {
+	return func(node *corev1.Node) {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
+	}
+}
+
+func withoutTaint(key string) func(*corev1.Node) {
+	return func(node *corev1.Node) {
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+	}
+}
+
+// editNode changes a Node, if it exists.
+func (w *world) editNode(name string, change func(*corev1.Node)) {
+	_ = retry.RetryOnConflict(wait.Backoff{Steps: 10}, func() error {
+		node := w.kube.Node(name).DeepCopy()
+		if node == nil {
+			return nil
+		}
+		change(node)
+		_, err := w.admin.CoreV1().Nodes().Update(w.ctx, node, metav1.UpdateOptions{})
+		return err
+	})
+}
+
 func (w *world) replicate() {
 	owned := map[string][]*corev1.Pod{}
 	for _, pod := range w.kube.Pods() {
-		owned[pod.Labels["app"]] = append(owned[pod.Labels["app"]], pod)
+		if pod.DeletionTimestamp == nil {
+			owned[pod.Labels["app"]] = append(owned[pod.Labels["app"]], pod)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.workloads)) {
 		load, pods := w.workloads[name], owned[name]
@@ -161,7 +226,7 @@ func (w *world) replicate() {
 		for range load.replicas - len(pods) {
 			load.made++
 			w.createPod(metav1.ObjectMeta{
-				Name: fmt.Sprintf("%s-%05d", name, load.made), Labels: map[string]string{"app": name},
+				Name: fmt.Sprintf("%s-%05d", name, load.made), Labels: map[string]string{"app": name}, Annotations: load.annotations,
 				OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(load.owner, appsv1.SchemeGroupVersion.WithKind("ReplicaSet"))},
 			}, load.spec)
 		}
@@ -171,74 +236,6 @@ func (w *world) replicate() {
 func (w *world) createPod(meta metav1.ObjectMeta, spec corev1.PodSpec) {
 	meta.Namespace = "default"
 	_, _ = w.admin.CoreV1().Pods("default").Create(w.ctx, &corev1.Pod{ObjectMeta: meta, Spec: spec, Status: corev1.PodStatus{Phase: corev1.PodPending}}, metav1.CreateOptions{})
-}
-
-// schedule binds each pod to the least allocated node that fits it, as kube-scheduler does by default.
-func (w *world) schedule() {
-	pods, used := w.kube.Pods(), map[string]map[corev1.ResourceName]int64{}
-	if w.noScheduler || !slices.ContainsFunc(pods, func(p *corev1.Pod) bool { return p.Spec.NodeName == "" }) {
-		return
-	}
-	take := func(node string, pod *corev1.Pod) {
-		if used[node] == nil {
-			used[node] = map[corev1.ResourceName]int64{}
-		}
-		for name, amount := range pod.Spec.Containers[0].Resources.Requests {
-			used[node][name] += amount.MilliValue()
-		}
-	}
-	for _, pod := range pods {
-		take(pod.Spec.NodeName, pod)
-	}
-	nodes := w.kube.Nodes()
-	for _, pod := range pods {
-		if pod.Spec.NodeName != "" {
-			continue
-		}
-		best, bestScore := "", math.Inf(-1)
-		for _, node := range nodes {
-			if score, fits := w.fit(pod, node, used[node.Name]); fits && score > bestScore {
-				best, bestScore = node.Name, score
-			}
-		}
-		if best == "" && len(pod.Status.Conditions) > 0 {
-			continue
-		}
-		pod = pod.DeepCopy()
-		pod.Spec.NodeName, pod.Status.Conditions = best, nil
-		if take(best, pod); best == "" {
-			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
-		}
-		_, _ = w.admin.CoreV1().Pods("default").Update(w.ctx, pod, metav1.UpdateOptions{})
-	}
-}
-
-func (w *world) fit(pod *corev1.Pod, node *corev1.Node, used map[corev1.ResourceName]int64) (score float64, fits bool) {
-	if node.Spec.Unschedulable || !nodestate.IsReady(node) || !labels.SelectorFromValidatedSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels)) {
-		return 0, false
-	}
-	for _, taint := range node.Spec.Taints {
-		if slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) }) {
-			continue
-		}
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule {
-			return 0, false
-		}
-		score -= 10
-	}
-	for name, amount := range pod.Spec.Containers[0].Resources.Requests {
-		total := node.Status.Allocatable[name]
-		free := total.MilliValue() - used[name] - amount.MilliValue()
-		if free < 0 {
-			return 0, false
-		}
-		share := float64(free) / float64(max(1, total.MilliValue()))
-		if w.packed {
-			share = -share
-		}
-		score += share
-	}
-	return score, true
 }
 
 // authenticate lets a kubelet in if its token is valid. A server with none is taken to have other credentials.

@@ -87,8 +87,9 @@ func TestMissingNode(t *testing.T) {
 			w.dropNode(w.kube.Nodes()[0].Name)
 			time.Sleep(55 * time.Minute)
 			assert.Equal(t, 1, w.running(), "its pod has a new server")
-			assert.Equal(t, 2, w.live())
-			w.await(10*time.Minute, w.live, 1)
+			time.Sleep(6 * time.Hour)
+			assert.Equal(t, 2, w.live(), "the machine may still run the old pod")
+			assert.Regexp(t, "False MayBeInUse: .* was deleted while pod default/web-00001 ran on it", w.healthy("workers"))
 		})
 	})
 }
@@ -208,7 +209,7 @@ func TestChangesInThePortalAreFollowed(t *testing.T) {
 			s.Machines[2].Hostname = "renamed"
 			s.Machines[2].Reclaim = time.Now().Add(24 * time.Hour)
 		})
-		time.Sleep(40 * time.Second)
+		time.Sleep(unreadyAfter + 10*time.Second) // Until then its Node is Ready, which outweighs a 404.
 		assert.Nil(t, w.kube.Node(removed))
 		assert.Contains(t, w.events("TerminationDate"), "renamed")
 		assert.Equal(t, 5, w.calls(simulator.OrderServer))

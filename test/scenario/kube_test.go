@@ -1,12 +1,20 @@
 package scenario
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+	policyv1beta1 "k8s.io/api/policy/v1beta1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,7 +34,8 @@ var (
 	secretsResource = corev1.SchemeGroupVersion.WithResource("secrets")
 )
 
-// apiServer adds to client-go's fake what the product relies on: resource versions, UIDs, creation times and evictions.
+// apiServer adds to client-go's fake what the product relies on: resource versions, UIDs, creation times,
+// graceful deletion and evictions.
 type apiServer struct {
 	tracker kubetesting.ObjectTracker
 	// changed is signalled by each write to a node or a pod.
@@ -38,12 +47,14 @@ type apiServer struct {
 	pods    map[string]*corev1.Pod
 	events  []*corev1.Event
 	evicted []string
+	// refusesEviction is by the label app.
+	refusesEviction map[string]bool
 }
 
 func newAPIServer() *apiServer {
 	return &apiServer{
 		tracker: kubetesting.NewObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder()), changed: make(chan struct{}, 1),
-		nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{},
+		nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{}, refusesEviction: map[string]bool{},
 	}
 }
 
@@ -51,7 +62,8 @@ func newAPIServer() *apiServer {
 func (a *apiServer) client(gate func(action kubetesting.Action, done bool) error) *fake.Clientset {
 	c := fake.NewSimpleClientset()
 	c.Discovery().(*discoveryfake.FakeDiscovery).FakedServerVersion = &version.Info{GitVersion: "v1.37.2+k3s1"}
-	c.ReactionChain, c.WatchReactionChain = nil, nil
+	c.ReactionChain = nil
+	c.WatchReactionChain = nil
 	c.AddReactor("*", "*", func(action kubetesting.Action) (bool, runtime.Object, error) {
 		if action.GetResource().Resource == "version" {
 			return true, nil, nil
@@ -79,24 +91,122 @@ func (a *apiServer) client(gate func(action kubetesting.Action, done bool) error
 func (a *apiServer) serve(action kubetesting.Action) (runtime.Object, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if write, ok := action.(kubetesting.CreateAction); ok { // An update has the same methods.
-		obj := write.GetObject().(metav1.Object)
-		if event, ok := obj.(*corev1.Event); ok {
-			a.events = append(a.events, event)
-			return event, nil
+	switch action := action.(type) {
+	case kubetesting.DeleteActionImpl:
+		if action.Resource == podsResource {
+			return nil, a.deletePod(action.Namespace, action.Name, action.DeleteOptions)
 		}
-		if action.GetSubresource() == "eviction" {
-			a.evicted = append(a.evicted, obj.GetName())
-			action = kubetesting.NewDeleteAction(podsResource, action.GetNamespace(), obj.GetName())
-		} else if err := a.stamp(action, obj); err != nil {
-			return nil, err
+	case kubetesting.CreateAction: // An update has the same methods.
+		switch obj := action.GetObject().(type) {
+		case *corev1.Event:
+			a.events = append(a.events, obj)
+			return obj, nil
+		case *policyv1.Eviction:
+			return nil, a.evict(obj.Namespace, obj.Name, obj.DeleteOptions)
+		case *policyv1beta1.Eviction:
+			return nil, a.evict(obj.Namespace, obj.Name, obj.DeleteOptions)
+		case metav1.Object:
+			if err := a.stamp(action, obj); err != nil {
+				return nil, err
+			}
 		}
 	}
+	return a.apply(action)
+}
+
+func (a *apiServer) apply(action kubetesting.Action) (runtime.Object, error) {
 	_, obj, err := kubetesting.ObjectReaction(a.tracker)(action)
 	if err == nil && action.GetVerb() != "get" && action.GetVerb() != "list" {
 		a.index(action, obj)
 	}
 	return obj, err
+}
+
+func (a *apiServer) evict(namespace, name string, options *metav1.DeleteOptions) error {
+	if pod := a.pods[name]; pod != nil && a.refusesEviction[pod.Labels["app"]] {
+		return apierrors.NewTooManyRequests("the eviction would violate the pod's disruption budget", 0)
+	}
+	err := a.deletePod(namespace, name, *cmp.Or(options, &metav1.DeleteOptions{}))
+	if err == nil {
+		a.evicted = append(a.evicted, name)
+	}
+	return err
+}
+
+// deletePod only marks a pod that is on a node. Its kubelet removes it once it has stopped.
+func (a *apiServer) deletePod(namespace, name string, options metav1.DeleteOptions) error {
+	pod := a.pods[name]
+	switch {
+	case pod == nil:
+		return apierrors.NewNotFound(podsResource.GroupResource(), name)
+	case options.Preconditions != nil && options.Preconditions.UID != nil && *options.Preconditions.UID != pod.UID:
+		return apierrors.NewConflict(podsResource.GroupResource(), name, errors.New("the UID in the precondition does not match"))
+	}
+	grace := *cmp.Or(options.GracePeriodSeconds, pod.Spec.TerminationGracePeriodSeconds, new(int64(corev1.DefaultTerminationGracePeriodSeconds)))
+	if grace == 0 || pod.Spec.NodeName == "" {
+		_, err := a.apply(kubetesting.NewDeleteAction(podsResource, namespace, name))
+		return err
+	}
+	if pod.DeletionTimestamp != nil {
+		return nil
+	}
+	pod = pod.DeepCopy()
+	pod.DeletionTimestamp = new(metav1.NewTime(time.Now().Add(time.Duration(grace) * time.Second)))
+	pod.DeletionGracePeriodSeconds = &grace
+	return a.put(podsResource, pod)
+}
+
+// put writes an object whatever its version.
+func (a *apiServer) put(resource schema.GroupVersionResource, obj client.Object) error {
+	a.version++
+	obj.SetResourceVersion(strconv.Itoa(a.version))
+	_, err := a.apply(kubetesting.NewUpdateAction(resource, obj.GetNamespace(), obj))
+	if apierrors.IsNotFound(err) {
+		_, err = a.apply(kubetesting.NewCreateAction(resource, obj.GetNamespace(), obj))
+	}
+	return err
+}
+
+// RefuseEviction makes a workload's disruption budget refuse, at a moment when its status still allowed it.
+func (a *apiServer) RefuseEviction(app string, refuse bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.refusesEviction[app] = refuse
+}
+
+// Backup takes a snapshot of etcd, and returns what restores it.
+func (a *apiServer) Backup() (restore func()) {
+	saved := a.objects()
+	return func() {
+		for resource, objects := range a.objects() {
+			a.mu.Lock()
+			for key, obj := range objects {
+				if saved[resource][key] == nil {
+					_, _ = a.apply(kubetesting.NewDeleteAction(resource, obj.GetNamespace(), obj.GetName()))
+				}
+			}
+			for _, obj := range saved[resource] {
+				_ = a.put(resource, obj.DeepCopyObject().(client.Object))
+			}
+			a.mu.Unlock()
+		}
+	}
+}
+
+func (a *apiServer) objects() map[schema.GroupVersionResource]map[client.ObjectKey]client.Object {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	all := map[schema.GroupVersionResource]map[client.ObjectKey]client.Object{}
+	for _, kind := range []string{"Node", "Pod", "ConfigMap", "Secret"} {
+		resource := corev1.SchemeGroupVersion.WithResource(strings.ToLower(kind) + "s")
+		all[resource] = map[client.ObjectKey]client.Object{}
+		list, _ := a.tracker.List(resource, corev1.SchemeGroupVersion.WithKind(kind), metav1.NamespaceAll)
+		_ = meta.EachListItem(list, func(item runtime.Object) error {
+			all[resource][client.ObjectKeyFromObject(item.(client.Object))] = item.(client.Object)
+			return nil
+		})
+	}
+	return all
 }
 
 func (a *apiServer) stamp(action kubetesting.Action, obj metav1.Object) error {

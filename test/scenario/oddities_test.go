@@ -56,7 +56,7 @@ func TestReadyButUnusableNodesStopThePool(t *testing.T) {
 				w.start()
 				w.deploy("train", 1, "1", requesting("nvidia.com/gpu", "1"))
 				time.Sleep(150 * time.Minute)
-				assert.Contains(t, w.ready("gpu"), "False JoinFailures")
+				assert.Contains(t, w.canBuy("gpu"), "False JoinFailures")
 			})
 		})
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubetesting "k8s.io/client-go/testing"
 
 	"cherry-autoscaler/api/v1alpha1"
@@ -191,8 +190,8 @@ func TestThreeFailuresStopThePool(t *testing.T) {
 		w.start()
 		time.Sleep(40 * time.Minute)
 		require.Zero(t, w.live())
-		assert.Contains(t, w.ready("workers"), "False JoinFailures")
-		assert.Contains(t, w.ready("workers"), "failed deployment")
+		assert.Contains(t, w.canBuy("workers"), "False JoinFailures")
+		assert.Contains(t, w.canBuy("workers"), "failed deployment")
 		assert.NotEmpty(t, w.events("PoolStopped"))
 	}
 	t.Run("until one trial succeeds", func(t *testing.T) {
@@ -228,7 +227,7 @@ func TestNodesThatNeverBecomeReadyStopThePoolToo(t *testing.T) {
 				time.Sleep(70 * time.Minute)
 				assert.Equal(t, count, w.bought())
 				assert.Zero(t, w.live())
-				assert.Contains(t, w.ready("workers"), "never became Ready")
+				assert.Contains(t, w.canBuy("workers"), "never became Ready")
 			})
 		})
 	}
@@ -244,7 +243,7 @@ func TestOutage(t *testing.T) {
 				w.start(noHold)
 				w.deploy("web", 2, "6")
 				time.Sleep(30 * time.Minute)
-				assert.Contains(t, w.ready("workers"), "False APIUnavailable", "at start")
+				assert.Contains(t, w.canBuy("workers"), "False APIUnavailable", "at start")
 
 				w.fault(nil)
 				w.await(5*time.Minute, w.running, 2)
@@ -303,10 +302,10 @@ func TestRotatedKeyNeedsNoRestart(t *testing.T) {
 		w.pool("workers", "{}")
 		w.start()
 		time.Sleep(time.Minute)
-		require.Contains(t, w.ready("workers"), "True")
+		require.Contains(t, w.canBuy("workers"), "True")
 		w.cloud.With(func(s *simulator.State) { s.Key = "second-key" })
 		time.Sleep(time.Minute)
-		assert.Contains(t, w.ready("workers"), "the API key was rejected")
+		assert.Contains(t, w.canBuy("workers"), "the API key was rejected")
 
 		require.NoError(t, os.WriteFile(path, []byte("second-key\n"), 0o600))
 		w.deploy("web", 1, "6")
@@ -349,10 +348,7 @@ func TestRecordOfFormat1IsReadWhole(t *testing.T) {
 	text, err := os.ReadFile("testdata/record-v1.json")
 	require.NoError(t, err)
 	store := func(w *world, text string) {
-		_, err := w.admin.CoreV1().ConfigMaps("kube-system").Create(w.ctx, &corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{Name: "cherry-autoscaler-orders", Namespace: "kube-system"}, Data: map[string]string{"record.json": text},
-		}, metav1.CreateOptions{})
-		w.must(err)
+		w.storeRecord(text)
 		w.inTree("", "0:10:workers")
 		w.fault(simulator.Outage(http.StatusBadGateway))
 	}

@@ -23,15 +23,19 @@ func (w *world) getPool(name string) *v1alpha1.CherryNodePool {
 	return obj
 }
 
-// ready gives a pool's Ready condition as "status reason: message".
-func (w *world) ready(name string) string {
+// condition gives one of a pool's conditions as "status reason: message".
+func (w *world) condition(name, kind string) string {
 	w.t.Helper()
-	c := meta.FindStatusCondition(w.getPool(name).Status.Conditions, v1alpha1.ConditionReady)
+	c := meta.FindStatusCondition(w.getPool(name).Status.Conditions, kind)
 	if c == nil {
 		return ""
 	}
 	return fmt.Sprintf("%s %s: %s", c.Status, c.Reason, c.Message)
 }
+
+func (w *world) ready(name string) string   { return w.condition(name, v1alpha1.ConditionReady) }
+func (w *world) canBuy(name string) string  { return w.condition(name, v1alpha1.ConditionCanBuy) }
+func (w *world) healthy(name string) string { return w.condition(name, v1alpha1.ConditionHealthy) }
 
 func (w *world) calls(route string) (n int) {
 	w.cloud.With(func(s *simulator.State) { n = s.Count(route) })
@@ -69,7 +73,7 @@ func (w *world) fleet() map[string]int {
 
 func (w *world) running() (n int) {
 	for _, pod := range w.kube.Pods() {
-		if pod.Status.Phase == corev1.PodRunning {
+		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
 			n++
 		}
 	}

@@ -198,7 +198,7 @@ func (w *world) replay(s setup, jobs []job, shift time.Duration) outcome {
 			if j, ok := waiting[pod.Name]; ok && pod.Spec.NodeName != "" {
 				delete(waiting, pod.Name)
 				waits = append(waits, time.Since(pod.CreationTimestamp.Time))
-				time.AfterFunc(j.run, func() { w.deletePod(pod.Name) })
+				time.AfterFunc(j.run, func() { w.forceDeletePod(pod.Name) })
 			}
 		}
 	}

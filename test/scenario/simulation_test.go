@@ -106,7 +106,7 @@ func (s *simulation) setUp() {
 		c.Plans, c.Quirks, c.Fault, c.Fate, c.OnOrder = []*simulator.Plan{cheap, dear}, s.history.Quirks, s.apiFault, s.fate, func(m *simulator.Machine) { s.checkOrder(c, m) }
 		c.OnDelete = func(m *simulator.Machine) {
 			s.note(fmt.Sprint("deleted ", m.ID))
-			s.checkDelete(m)
+			s.machines.checkDelete(m)
 		}
 	})
 	for _, p := range s.history.Pools {
@@ -353,7 +353,7 @@ func (s *simulation) settle() {
 	const pods = 3 * podsPerServer // Any pool's limits allow this many.
 	s.setDemand(pods)
 	if !within(3*time.Hour, func() bool { return s.running() == pods }) {
-		s.t.Errorf("promise broken: never settled: %d of %d pods run; a: %s; b: %s", s.running(), pods, s.ready("a"), s.ready("b"))
+		s.t.Errorf("promise broken: never settled: %d of %d pods run; a: %s; b: %s", s.running(), pods, s.canBuy("a"), s.canBuy("b"))
 	}
 	s.setDemand(0)
 	const bystanders = 4

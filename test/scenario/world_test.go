@@ -11,7 +11,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -38,7 +37,6 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"cherry-autoscaler/api/v1alpha1"
-	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/simulator"
 )
 
@@ -46,8 +44,9 @@ const (
 	clusterName = "test"
 	staticToken = "abcdef.0123456789abcdef"
 	// outsider is an annotation on nodes that no simulated machine keeps alive.
-	outsider = "outsider"
-	noHold   = "--paid-hour-hold=false"
+	outsider    = "outsider"
+	safeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	noHold      = "--paid-hour-hold=false"
 )
 
 var logs = flag.Bool("logs", false, "Show the autoscaler's log.")
@@ -78,6 +77,7 @@ type world struct {
 	objectWrites atomic.Int64
 	// nodeNames maps a machine's id to its node's name.
 	nodeNames sync.Map
+	machines  *machines
 	// gate, if set, can fail any of the autoscaler's calls to Kubernetes.
 	gate atomic.Pointer[func(action kubetesting.Action, done bool) error]
 	// mirror turns CherryServers on, and tick is the longest wait between two steps. Set them before the first start.
@@ -90,6 +90,8 @@ type world struct {
 	kubelets simulator.Kubelets
 	adjust   func(*simulator.Machine, *corev1.Node)
 	onStep   func()
+	// veto, if set, lets the scheduler refuse a node for a reason that the autoscaler cannot see.
+	veto func(*corev1.Pod, *corev1.Node) bool
 	// frozen stops every controller, and noScheduler the scheduler alone.
 	frozen, noScheduler bool
 	workloads           map[string]*workload
@@ -119,7 +121,9 @@ func newWorld(t testing.TB) (*world, func()) {
 		env:   map[string]string{"CHERRY_API_KEY": simulator.Key, "CHERRY_PROJECT_ID": strconv.Itoa(simulator.Project), "CHERRY_API_URL": "http://127.0.0.1/v1/"},
 		flags: []string{"--cluster-name=" + clusterName, "--write-status-configmap=false"},
 	}
-	w.admin, w.objects = w.kube.client(nil), w.newObjectClient()
+	w.admin = w.kube.client(nil)
+	w.objects = w.newObjectClient()
+	w.machines = newMachines(w)
 	w.kubelets = simulator.Kubelets{Cloud: w.cloud, Kube: w.admin, Authenticate: w.authenticate, Adjust: func(m *simulator.Machine, node *corev1.Node) {
 		if w.adjust != nil {
 			w.adjust(m, node)
@@ -127,7 +131,9 @@ func newWorld(t testing.TB) (*world, func()) {
 		w.nodeNames.Store(m.ID, node.Name)
 	}}
 	w.cloud.With(func(s *simulator.State) {
-		s.Timing, s.Quirks.Slim, s.OnDelete = simulator.Measured, true, w.checkDelete
+		s.Timing = simulator.Measured
+		s.Quirks.Slim = true
+		s.OnDelete = w.machines.checkDelete
 	})
 	w.publishClusterInfo()
 	return w, func() {
@@ -193,19 +199,4 @@ func (w *world) nodeOf(m *simulator.Machine) string {
 	name, _ := w.nodeNames.Load(m.ID)
 	text, _ := name.(string)
 	return text
-}
-
-func (w *world) checkDelete(m *simulator.Machine) {
-	if m.Tags[pool.ClusterTag] != clusterName || m.Prepaid {
-		w.t.Errorf("promise broken: destroyed server %d, which is prepaid or not ours", m.ID)
-	}
-	name := w.nodeOf(m)
-	if node := w.kube.Node(name); node != nil && slices.ContainsFunc(pool.ControlPlaneLabels, func(key string) bool { return metav1.HasLabel(node.ObjectMeta, key) }) {
-		w.t.Errorf("promise broken: destroyed control-plane node %s", name)
-	}
-	for _, pod := range w.kube.Pods() {
-		if name != "" && pod.Spec.NodeName == name {
-			w.t.Errorf("promise broken: destroyed server %d while pod %s ran on it", m.ID, pod.Name)
-		}
-	}
 }

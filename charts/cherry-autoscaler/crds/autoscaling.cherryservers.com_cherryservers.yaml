@@ -92,6 +92,24 @@ spec:
               id:
                 description: Cherry's id, once the order is accepted.
                 type: integer
+              kept:
+                description: Set while the server is kept though it is not seen to
+                  do any work. `reason` then says how to let it go.
+                properties:
+                  dailyCost:
+                    description: What it costs for each day that it stays, with the
+                      currency.
+                    type: string
+                  reason:
+                    description: Why, in one word, such as `LocalVolume`.
+                    type: string
+                  since:
+                    description: Since when.
+                    format: date-time
+                    type: string
+                required:
+                - reason
+                type: object
               market:
                 description: '`on-demand` or `spot`.'
                 type: string

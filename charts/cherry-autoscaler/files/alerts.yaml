@@ -18,11 +18,11 @@ groups:
         annotations:
           summary: Pool {{ $labels.pool }} has stopped buying, because its servers do not join.
       - alert: CherryPoolCannotBuy
-        expr: max by (pool) (cherry_autoscaler_pool_blocked{reason=~"OutOfStock|OrderRefused|NotInCatalogue|InvalidSpec"}) > 0
+        expr: max by (pool) (cherry_autoscaler_pool_blocked{reason=~"OutOfStock|OrderRefused|NotInCatalogue|InvalidSpec|AwaitingTrial|ClusterUnhealthy"}) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: Pool {{ $labels.pool }} has been unable to buy for 30 minutes. Its Ready condition says why.
+          summary: Pool {{ $labels.pool }} has been unable to buy for 30 minutes. Its CanBuy condition says why.
       - alert: CherryDeleteStuck
         expr: sum by (pool) (cherry_autoscaler_servers{phase=~"Deleting|Failed|Reclaimed"}) > 0 and sum by (pool) (increase(cherry_autoscaler_deletes_total{result="failed"}[10m])) > 0
         for: 20m
@@ -35,6 +35,18 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Servers with this cluster's tag cost money and will not be deleted. `autoscaler status` lists them.
+      - alert: CherryServersKept
+        expr: max by (pool, reason) (cherry_autoscaler_kept_servers) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Pool {{ $labels.pool }} keeps {{ $value }} servers that are not seen to do any work, for the reason {{ $labels.reason }}.
+          description: >-
+            The pool's kept servers cost
+            {{ with printf "max by (currency) (cherry_autoscaler_kept_hourly_spend{pool=%q})" $labels.pool | query }}{{ . | first | value }} {{ . | first | label "currency" }}{{ end }}
+            an hour, and the first has been kept for
+            {{ with printf "max(cherry_autoscaler_kept_age_seconds{pool=%q})" $labels.pool | query }}{{ . | first | value | humanizeDuration }}{{ end }}.
+            `autoscaler status` says how to let each one go.
       - alert: CherrySpendNearCap
         expr: max(cherry_autoscaler_hourly_spend / cherry_autoscaler_hourly_spend_limit) > 0.9
         for: 30m

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"k8s.io/client-go/informers"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/cluster-autoscaler/pkg/builder"
@@ -27,7 +27,6 @@ import (
 	"cherry-autoscaler/internal/bootstrap"
 	"cherry-autoscaler/internal/controller"
 	"cherry-autoscaler/internal/fleet"
-	"cherry-autoscaler/internal/nodestate"
 )
 
 // Monitors are served over HTTP, also while this process is not the leader.
@@ -55,6 +54,7 @@ type Autoscaler struct {
 	opts     *Options
 	cluster  *Cluster
 	factory  informers.SharedInformerFactory
+	cache    *informerCache
 	events   record.EventBroadcaster
 	recorder record.EventRecorder
 	trigger  *trigger
@@ -69,9 +69,10 @@ func New(o *Options, cluster *Cluster, monitors Monitors) *Autoscaler {
 		events: record.NewBroadcaster(record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 1000, QPS: 10, MaxEvents: math.MaxInt32})),
 	}
 	a.recorder = a.events.NewRecorder(clientscheme.Scheme, corev1.EventSource{Component: "cherry-autoscaler"})
+	a.cache = newInformerCache(a.factory, o.Core.ExpendablePodsPriorityCutoff)
 	cfg := o.FleetConfig()
 	cfg.Kube = cluster.Kube
-	cfg.Cache = newInformerCache(a.factory)
+	cfg.Cache = a.cache
 	cfg.Recorder = a.recorder
 	cfg.Wake = a.trigger.wake
 	a.Fleet = fleet.New(cfg)
@@ -143,9 +144,11 @@ func (a *Autoscaler) buildCore(ctx context.Context, tasks *errgroup.Group) error
 	}
 	a.Provider = cherryservers.New(a.Fleet, a.opts.Provider)
 	b := builder.New(a.opts.Core).WithKubeClient(a.cluster.Kube).WithManager(mgr).WithDebuggingSnapshotter(a.Snapshots)
-	if a.Core, err = a.Provider.Build(ctx, b, a.factory); err != nil {
+	a.Core, err = a.Provider.Build(ctx, b, a.factory)
+	if err != nil {
 		return err
 	}
+	a.cache.drainRules = cherryservers.NewDrainRules(a.opts.Core, a.Core.ListerRegistry)
 	// Quotas are all that the core uses the manager for.
 	if a.opts.Core.CapacityQuotasEnabled {
 		tasks.Go(func() error { return mgr.Start(ctx) })
@@ -155,23 +158,8 @@ func (a *Autoscaler) buildCore(ctx context.Context, tasks *errgroup.Group) error
 }
 
 func (a *Autoscaler) watch() error {
-	if err := indexPodsByNode(a.factory); err != nil {
-		return err
-	}
-	_, err := a.factory.Core().V1().Nodes().TypedInformer().AddTypedEventHandler(cache.TypedResourceEventHandlerFuncs[*corev1.Node]{
-		AddFunc:    func(*corev1.Node) { a.Fleet.NodesChanged() },
-		DeleteFunc: func(cache.DeletedObject[*corev1.Node]) { a.Fleet.NodesChanged() },
-		UpdateFunc: func(old, node *corev1.Node) {
-			if nodestate.Differs(old, node) {
-				a.Fleet.NodesChanged()
-			}
-		},
-	})
-	if err != nil {
-		return err
-	}
-	_, err = a.factory.Core().V1().Pods().TypedInformer().AddTypedEventHandler(a.trigger.podHandler())
-	return err
+	_, err := a.factory.Core().V1().Pods().TypedInformer().AddTypedEventHandler(a.trigger.podHandler())
+	return errors.Join(err, a.cache.watch(a.Fleet.ClusterChanged))
 }
 
 // awaitInventory holds the loop back during an outage at start. The core's first loop lifts the taints that a crash

@@ -22,6 +22,7 @@ import (
 
 	"cherry-autoscaler/cloudprovider/cherryservers"
 	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/settings"
 	"cherry-autoscaler/internal/stock"
@@ -35,6 +36,7 @@ type Default struct {
 // Defaults suit servers that take a quarter of an hour to come and are paid by the started hour.
 var Defaults = []Default{
 	{"max-node-provision-time", fleet.DefaultProvisionTime.String(), "Bare metal has taken 27 minutes to deploy."},
+	{"scale-down-unready-time", fleet.DefaultUnreadyTime.String(), "A silent server may only be cut off, and a wrong delete costs its disks."},
 	{"scale-down-unneeded-time", "30s", "The paid hour is what keeps an idle server around. A pool without that hold gets 10 minutes."},
 	{"scale-down-delay-after-add", "0s", "A scale-up must not make another server miss the end of its paid hour."},
 	{"scale-down-delay-after-failure", "30s", "Nor must one failed delete."},
@@ -114,7 +116,7 @@ func (f *Flags) Read() (*Options, error) {
 
 	core.ClusterName = s.Cluster
 	// A Ready node that waits for the cloud controller manager takes no pods yet, and must not be bought again.
-	core.StartupTaints = append(core.StartupTaints, cloudproviderapi.TaintExternalCloudProvider)
+	core.StartupTaints = append(core.StartupTaints, cloudproviderapi.TaintExternalCloudProvider, pool.GateTaint.Key)
 	// The in-tree provider buys no server for a minimum alone, and a move from it must not start to.
 	fillAll := core.EnforceNodeGroupMinSize
 	if !f.set.Changed("enforce-node-group-min-size") {
@@ -163,10 +165,12 @@ func checkCore(core config.AutoscalingOptions) error {
 
 // FleetConfig is the part of the fleet's configuration that flags decide.
 func (o *Options) FleetConfig() fleet.Config {
+	defaults := o.Core.NodeGroupDefaults
 	return fleet.Config{
-		Settings:      o.Settings,
-		API:           o.API,
-		ProvisionTime: o.Core.NodeGroupDefaults.MaxNodeProvisionTime,
+		Settings:          o.Settings,
+		API:               o.API,
+		Times:             lifecycle.Times{Provision: defaults.MaxNodeProvisionTime, Startup: defaults.MaxNodeStartupTime, Unready: defaults.ScaleDownUnreadyTime},
+		ScaleDownDisabled: !o.Core.ScaleDownEnabled,
 		Backoff: stock.Backoff{
 			Initial: o.Core.InitialNodeGroupBackoffDuration, Max: o.Core.MaxNodeGroupBackoffDuration, Reset: o.Core.NodeGroupBackoffResetTimeout,
 		},

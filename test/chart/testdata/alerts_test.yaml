@@ -9,6 +9,7 @@ tests:
       - {series: 'cherry_autoscaler_servers{pool="a",phase="Unjoined"}', values: 0x120}
       - {series: 'cherry_autoscaler_deletes_total{pool="a",result="failed"}', values: 3x120}
       - {series: cherry_autoscaler_orphans, values: 0x120}
+      - {series: 'cherry_autoscaler_kept_servers{pool="a",reason="Cordoned"}', values: 0x100 1x20}
       - {series: 'cherry_autoscaler_hourly_spend{currency="EUR"}', values: 8x120}
       - {series: 'cherry_autoscaler_hourly_spend_limit{currency="EUR"}', values: 10x120}
       - {series: cherry_autoscaler_api_throttled_total, values: 0+1x120}
@@ -37,6 +38,22 @@ tests:
           - {labels: '{alertname="CherryUnmanagedServers"}', value: 1}
           - {labels: '{alertname="CherrySpendNearCap"}', value: 1}
           - {labels: '{alertname="CherryAPIThrottled"}', value: 1}
+  - name: a kept server is shown with its reason, cost and age
+    interval: 1m
+    input_series:
+      - {series: 'cherry_autoscaler_kept_servers{pool="a",reason="LocalVolume"}', values: 2x60}
+      - {series: 'cherry_autoscaler_kept_hourly_spend{pool="a",currency="EUR"}', values: 1.5x60}
+      - {series: 'cherry_autoscaler_kept_age_seconds{pool="a"}', values: 0+60x60}
+    alert_rule_test:
+      - alertname: CherryServersKept
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {pool: a, reason: LocalVolume, severity: warning}
+            exp_annotations:
+              summary: Pool a keeps 2 servers that are not seen to do any work, for the reason LocalVolume.
+              description: >-
+                The pool's kept servers cost 1.5 EUR an hour, and the first has been kept for 1h 0m 0s.
+                `autoscaler status` says how to let each one go.
   - name: no leader
     interval: 1m
     input_series:

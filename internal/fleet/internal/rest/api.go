@@ -126,11 +126,21 @@ func (c *Client) Order(ctx context.Context, project int, order cherry.Order, las
 	return decodeServer(reply.body)
 }
 
-// Delete gives a server back. Deleting one that is gone succeeds.
-func (c *Client) Delete(ctx context.Context, id int) error {
-	_, err := c.retry(ctx, request{method: http.MethodDelete, route: "servers/{id}", id: id, timeout: writeTimeout})
-	if cherry.IsNotFound(err) {
-		return nil
+// Delete gives a server back. lastCheck runs each time that the pacer lets a try go, and ends all tries by failing.
+// IsNotFound holds for the error if the server is said to be gone already.
+func (c *Client) Delete(ctx context.Context, id int, lastCheck func() error) error {
+	_, err := c.retry(ctx, request{method: http.MethodDelete, route: "servers/{id}", id: id, timeout: writeTimeout, lastCheck: lastCheck})
+	return err
+}
+
+// SetTags writes a server's tags. The API may replace all of them or merge them, so pass the old ones too.
+func (c *Client) SetTags(ctx context.Context, id int, tags map[string]string) error {
+	body, err := json.Marshal(struct {
+		Tags map[string]string `json:"tags"`
+	}{tags})
+	if err != nil {
+		return cherry.NotSent(err)
 	}
+	_, err = c.retry(ctx, request{method: http.MethodPut, route: "servers/{id}", id: id, body: body, timeout: readTimeout})
 	return err
 }

@@ -33,6 +33,8 @@ const (
 	maxRedirects = 3
 )
 
+var errLastCheck = errors.New("the last check failed")
+
 // Client implements cherry.Reader over HTTP.
 type Client struct {
 	base      *url.URL
@@ -95,7 +97,7 @@ func (c *Client) retry(ctx context.Context, req request) (reply, error) {
 	pauses.Multiplier = 2
 	return backoff.Retry(ctx, func() (reply, error) {
 		r, err := c.send(ctx, req)
-		if err != nil && !cherry.IsTransient(err) {
+		if err != nil && (!cherry.IsTransient(err) || errors.Is(err, errLastCheck)) {
 			return r, backoff.Permanent(err)
 		}
 		return r, err
@@ -111,7 +113,7 @@ func (c *Client) send(ctx context.Context, req request) (reply, error) {
 	metrics.APIPacerWait.WithLabelValues().Observe(time.Since(queued).Seconds())
 	if req.lastCheck != nil {
 		if err := req.lastCheck(); err != nil {
-			return reply{}, cherry.NotSent(err)
+			return reply{}, cherry.NotSent(fmt.Errorf("%w: %w", errLastCheck, err))
 		}
 	}
 

@@ -153,9 +153,9 @@ func TestReadsAndDeletesAreRetried(t *testing.T) {
 		_, err := c.Server(t.Context(), 5)
 		require.NoError(t, err)
 		assert.GreaterOrEqual(t, s.times[3].Sub(s.times[2]), 20*time.Second)
-		require.NoError(t, c.Delete(t.Context(), 5), "gone is deleted")
-		assert.True(t, cherry.IsDenied(c.Delete(t.Context(), 5)))
-		assert.ErrorContains(t, c.Delete(t.Context(), 5), "503")
+		assert.True(t, cherry.IsNotFound(c.Delete(t.Context(), 5, nil)))
+		assert.True(t, cherry.IsDenied(c.Delete(t.Context(), 5, nil)))
+		assert.ErrorContains(t, c.Delete(t.Context(), 5, nil), "503")
 	})
 }
 
@@ -220,5 +220,29 @@ func TestPacerStaysUnderTheLimit(t *testing.T) {
 		}
 		calls.Wait()
 		cloud.With(func(s *simulator.State) { assert.Equal(t, 50, s.Count(""), "none was throttled and sent again") })
+	})
+}
+
+func TestLastCheckRunsBeforeEachTryOfADelete(t *testing.T) {
+	scripted(t, []step{{request: "DELETE servers/5", status: 503}}, func(t *testing.T, c *rest.Client, _ *script) {
+		checks := 0
+		err := c.Delete(t.Context(), 5, func() error {
+			checks++
+			if checks > 1 {
+				return io.EOF
+			}
+			return nil
+		})
+		require.ErrorIs(t, err, io.EOF)
+		assert.Equal(t, 2, checks, "an objection ends the tries")
+	})
+}
+
+func TestSetTagsSendsNothingElse(t *testing.T) {
+	scripted(t, []step{{request: "PUT servers/5", status: 201, body: `{"id":5}`}}, func(t *testing.T, c *rest.Client, s *script) {
+		require.NoError(t, c.SetTags(t.Context(), 5, map[string]string{"a": "b"}))
+		body, err := io.ReadAll(s.sent[0].Body)
+		require.NoError(t, err)
+		assert.JSONEq(t, `{"tags":{"a":"b"}}`, string(body))
 	})
 }

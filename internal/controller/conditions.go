@@ -1,0 +1,116 @@
+package controller
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/offering"
+	"cherry-autoscaler/internal/pool"
+)
+
+// ReasonUnknownAnnotation is the one reason of a false condition that is neither an obstacle nor a hold of the fleet.
+// A condition that is true has its own type as the reason.
+const ReasonUnknownAnnotation = "UnknownAnnotation"
+
+const (
+	// maxMessage keeps a condition readable, and within the API server's limit.
+	maxMessage = 2000
+	// keptShown is how many kept servers the Healthy condition describes.
+	keptShown = 3
+)
+
+// finding is a condition's content. One with no reason is true.
+type finding struct {
+	reason, message string
+}
+
+// conditionsOf returns a pool's conditions, the most pressing first.
+func conditionsOf(obj *v1alpha1.CherryNodePool, r *Resolution, state *capacity.Pool, currency string) []metav1.Condition {
+	condition := func(kind string, f finding) metav1.Condition {
+		status := metav1.ConditionFalse
+		if f.reason == "" {
+			status = metav1.ConditionTrue
+		}
+		return metav1.Condition{
+			Type: kind, Status: status, Reason: cmp.Or(f.reason, kind), Message: clip(f.message), ObservedGeneration: obj.Generation,
+		}
+	}
+	return []metav1.Condition{
+		condition(v1alpha1.ConditionReady, checkSpec(obj, r)),
+		condition(v1alpha1.ConditionCanBuy, checkBuying(state)),
+		condition(v1alpha1.ConditionHealthy, checkServers(state, currency)),
+	}
+}
+
+func clip(message string) string {
+	return fmt.Sprintf("%.*s", maxMessage, message)
+}
+
+func checkSpec(obj *v1alpha1.CherryNodePool, r *Resolution) finding {
+	mistyped := pool.Mistyped(obj.Annotations)
+	switch {
+	case r.Rejected != nil && r.Pool.Broken == "":
+		return finding{string(capacity.InvalidSpec), oneLine(r.Rejected) + "; the last good settings stay in force"}
+	case r.Rejected != nil:
+		return finding{string(capacity.InvalidSpec), oneLine(r.Rejected)}
+	case mistyped != nil:
+		return finding{ReasonUnknownAnnotation, oneLine(mistyped)}
+	}
+	return finding{message: cmp.Or(r.warning, "the spec is accepted")}
+}
+
+func checkBuying(state *capacity.Pool) finding {
+	switch {
+	case state.Obstacle.Reason != "":
+		return finding{string(state.Obstacle.Reason), state.Obstacle.Message}
+	case state.Broken != "":
+		return finding{string(capacity.InvalidSpec), state.Broken}
+	case len(state.Groups) == 0:
+		return finding{string(capacity.InvalidSpec), "the spec is not in force"}
+	case state.Problem != nil:
+		return finding{string(capacity.NotInCatalogue), oneLine(state.Problem) + "; the rest of the pool works"}
+	}
+	return finding{message: "the pool can buy"}
+}
+
+func checkServers(state *capacity.Pool, currency string) finding {
+	if len(state.Kept) == 0 {
+		return finding{message: "no server needs a person"}
+	}
+	kept := slices.SortedFunc(slices.Values(state.Kept), func(a, b *capacity.Server) int {
+		return cmp.Or(a.Hold.Since.Compare(b.Hold.Since), cmp.Compare(a.ID, b.ID))
+	})
+	var parts []string
+	var spend capacity.Spend
+	for i, s := range kept {
+		spend.Add(s)
+		if i < keptShown {
+			parts = append(parts, fmt.Sprintf("server %d (%s), at %s an hour, is %s", s.ID, s.Hostname, offering.Money(s.Price, currency), s.Reason))
+		}
+	}
+	if len(kept) > keptShown {
+		parts = append(parts, fmt.Sprintf("%d servers are kept in all, at %s an hour", len(kept), spend.Format(currency)))
+	}
+	return finding{kept[0].Hold.Reason, strings.Join(parts, "; ")}
+}
+
+// summarize gives what kubectl's Reason and Message columns show.
+func summarize(conditions []metav1.Condition) (reason, message string) {
+	var messages []string
+	for _, c := range conditions {
+		if c.Status == metav1.ConditionFalse && !slices.Contains(messages, c.Message) {
+			reason = cmp.Or(reason, c.Reason)
+			messages = append(messages, c.Message)
+		}
+	}
+	if reason == "" {
+		return v1alpha1.ConditionReady, conditions[0].Message + ", and " + conditions[1].Message
+	}
+	return reason, clip(strings.Join(messages, "; "))
+}
