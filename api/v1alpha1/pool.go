@@ -59,6 +59,7 @@ type Price string
 
 // PoolSpec is what the user declares.
 // +kubebuilder:validation:XValidation:rule="!has(self.minSize) || self.minSize <= self.maxSize",message="maxSize must be at least minSize"
+// +kubebuilder:validation:XValidation:rule="!has(self.gpu) || !has(self.requirements)",message="gpu needs plans in place of requirements"
 // +kubebuilder:validation:XValidation:rule="has(self.plans) != has(self.requirements)",message="give either plans or requirements"
 type PoolSpec struct {
 	// The fewest servers to keep. They are bought even when no pod waits.
@@ -86,6 +87,8 @@ type PoolSpec struct {
 	// +kubebuilder:validation:items:MinLength=1
 	// +kubebuilder:validation:items:MaxLength=100
 	Regions []string `json:"regions"`
+	// Spreads the servers of `minSize` evenly over the regions, and keeps them so in a scale-down.
+	SpreadRegions bool `json:"spreadRegions,omitempty"`
 	// Markets in order of preference: `spot`, `on-demand` or both. Default: `on-demand`.
 	// +kubebuilder:validation:MaxItems=2
 	Markets []Market `json:"markets,omitempty"`
@@ -120,9 +123,15 @@ type PoolSpec struct {
 	// Taints for each new node.
 	// +kubebuilder:validation:MaxItems=50
 	Taints []Taint `json:"taints,omitempty"`
+	// Taints that a new node registers with and an agent lifts. Pods need not tolerate them. Common ones are known already.
+	// +kubebuilder:validation:MaxItems=50
+	StartupTaints []Taint `json:"startupTaints,omitempty"`
+	// What each node has that the catalogue cannot say, such as `hugepages-2Mi` or a device. Real nodes correct it.
+	// +kubebuilder:validation:MaxProperties=50
+	Resources map[string]resource.Quantity `json:"resources,omitempty"`
 	// What the kubelet keeps back from pods.
 	Reserved *Reserved `json:"reserved,omitempty"`
-	// The GPUs of each server. The catalogue does not list them.
+	// The GPUs of each server. The catalogue does not list them, so this needs `plans`.
 	GPU *GPU `json:"gpu,omitempty"`
 	// The CPU architecture of the servers. Default: `arm64` for plans of type `arm-vds`, else `amd64`.
 	// +kubebuilder:validation:Enum=amd64;arm64
@@ -152,6 +161,11 @@ type Requirements struct {
 	// The CPU architecture. Default: `amd64`.
 	// +kubebuilder:validation:Enum=amd64;arm64
 	Architecture string `json:"architecture,omitempty"`
+	// Slugs of plans never to buy.
+	// +kubebuilder:validation:MaxItems=100
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=100
+	ExcludePlans []string `json:"excludePlans,omitempty"`
 	// The highest hourly price of one server.
 	MaxHourlyPrice Price `json:"maxHourlyPrice,omitempty"`
 }
@@ -214,6 +228,8 @@ type PoolStatus struct {
 	HourlySpend string `json:"hourlySpend,omitempty"`
 	// Why the last server failed to join, until another one joins.
 	LastFailure string `json:"lastFailure,omitempty"`
+	// Where real nodes contradict the spec. Purchases go by the nodes.
+	Differences []string `json:"differences,omitempty"`
 	// The last good settings without their bootstrap, as JSON. They outlast a restart during a bad edit.
 	Accepted string `json:"accepted,omitempty"`
 	// The reason of the most pressing condition that is false, or else `Ready`.

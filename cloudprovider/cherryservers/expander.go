@@ -33,7 +33,12 @@ type bid struct {
 }
 
 func (e expanderStrategy) BestOption(_ context.Context, options []expander.Option, _ map[string]*framework.NodeInfo) *expander.Option {
-	bids, demand := e.bids(options)
+	groups := e.provider.groups.Load().byID
+	return cheapest(options, func(id string) *capacity.Group { return groups[id].atRefresh.Load() })
+}
+
+func cheapest(options []expander.Option, groupOf func(id string) *capacity.Group) *expander.Option {
+	bids, demand := makeBids(options, groupOf)
 	if len(bids) == 0 {
 		return nil
 	}
@@ -58,17 +63,17 @@ func (e expanderStrategy) BestOption(_ context.Context, options []expander.Optio
 	}).option
 }
 
-// bids prices the options of each pool's best rank, and sizes all the pods that they could serve.
-func (e expanderStrategy) bids(options []expander.Option) (bids []bid, demand float64) {
-	groups, best := e.provider.groups.Load().byID, map[string]int{}
+// makeBids prices the options of each pool's best rank, and sizes all the pods that they could serve.
+func makeBids(options []expander.Option, groupOf func(id string) *capacity.Group) (bids []bid, demand float64) {
+	best := map[string]*capacity.Group{}
 	for i, option := range options {
-		g := groups[option.NodeGroup.Id()].atRefresh.Load()
-		if rank, ok := best[g.Pool.Name]; !ok || g.Rank < rank {
-			best[g.Pool.Name] = g.Rank
+		g := groupOf(option.NodeGroup.Id())
+		if other := best[g.Pool.Name]; other == nil || g.ComparePreference(other) < 0 {
+			best[g.Pool.Name] = g
 		}
 		bids = append(bids, bid{option: &options[i], group: g, cost: math.Inf(1)})
 	}
-	bids = slices.DeleteFunc(bids, func(b bid) bool { return b.group.Rank > best[b.group.Pool.Name] })
+	bids = slices.DeleteFunc(bids, func(b bid) bool { return b.group.ComparePreference(best[b.group.Pool.Name]) > 0 })
 
 	sizes := map[*corev1.Pod]float64{}
 	for i := range bids {
@@ -93,10 +98,10 @@ func costOfRest(rest float64, complete []bid, dearest float64) float64 {
 	if len(complete) == 0 {
 		return rest * dearest
 	}
-	cheapest := math.Inf(1)
+	least := math.Inf(1)
 	for _, b := range complete {
 		count := float64(b.option.NodeCount)
-		cheapest = min(cheapest, math.Ceil(count*rest/b.served-1e-9)*b.cost/count)
+		least = min(least, math.Ceil(count*rest/b.served-1e-9)*b.cost/count)
 	}
-	return cheapest
+	return least
 }

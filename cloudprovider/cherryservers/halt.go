@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"cherry-autoscaler/internal/capacity"
+
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/cluster-autoscaler/pkg/clusterstate"
 	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
@@ -13,7 +15,7 @@ import (
 	caerrors "sigs.k8s.io/cluster-autoscaler/pkg/utils/errors"
 )
 
-// The core has two ways to stop all scaling. These hooks tell the fleet of both, so that no pool claims that it can buy.
+// These hooks tell the fleet when the core refuses to scale, so that no pool claims that it can buy.
 
 // unhealthyCheck runs at the end of each loop.
 type unhealthyCheck struct {
@@ -22,12 +24,17 @@ type unhealthyCheck struct {
 }
 
 func (u unhealthyCheck) Process(ctx context.Context, ca *cacontext.AutoscalingContext, registry *clusterstate.ClusterStateRegistry, now time.Time) error {
-	var why string
+	var halt capacity.Halt
 	if !registry.IsClusterHealthy() {
-		why = fmt.Sprintf("all scaling has halted while %d nodes are unready, which is more than --ok-total-unready-count and --max-total-unready-percentage allow",
+		halt.All = fmt.Sprintf("all scaling has halted while %d nodes are unready, which is more than --ok-total-unready-count and --max-total-unready-percentage allow",
 			len(registry.GetClusterReadiness().Unready))
 	}
-	u.provider.fleet.SetHalted(why)
+	for _, g := range u.provider.groups.Load().list {
+		if !registry.IsNodeGroupHealthy(ctx, g.Id()) {
+			halt.Groups = append(halt.Groups, g.Id())
+		}
+	}
+	u.provider.fleet.SetHalted(halt)
 	return u.AutoscalingStatusProcessor.Process(ctx, ca, registry, now)
 }
 
@@ -40,7 +47,7 @@ type emptyClusterCheck struct {
 func (e emptyClusterCheck) ShouldAbort(ctx context.Context, ca *cacontext.AutoscalingContext, all, ready []*corev1.Node, now time.Time) (bool, caerrors.AutoscalerError) {
 	abort, err := e.ActionableClusterProcessor.ShouldAbort(ctx, ca, all, ready, now)
 	if abort {
-		e.provider.fleet.SetHalted("all scaling has halted while no node is Ready, because --scale-up-from-zero is off")
+		e.provider.fleet.SetHalted(capacity.Halt{All: "all scaling has halted while no node is Ready, because --scale-up-from-zero is off"})
 	}
 	return abort, err
 }

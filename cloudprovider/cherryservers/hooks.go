@@ -79,8 +79,11 @@ func (c *carrier) hook(opts *coreoptions.AutoscalerOptions) error {
 	}
 	processors.CustomResourcesProcessor = readiness{processors.CustomResourcesProcessor, p}
 	processors.TemplateNodeInfoProvider = templates{processors.TemplateNodeInfoProvider, p}
-	processors.NodeGroupListProcessor = stockCheck{processors.NodeGroupListProcessor, p}
-	processors.ScaleUpStatusProcessor = explainer{processors.ScaleUpStatusProcessor, p}
+	unhelped := &backstopFilter{PodListProcessor: processors.PodListProcessor, provider: p, lister: c.Core().V1().Pods().Lister()}
+	sizes := &sizeCheck{PodListProcessor: unhelped, provider: p}
+	processors.PodListProcessor = sizes
+	processors.NodeGroupListProcessor = stockCheck{processors.NodeGroupListProcessor, p, sizes}
+	processors.ScaleUpStatusProcessor = explainer{processors.ScaleUpStatusProcessor, p, unhelped}
 	processors.AutoscalingStatusProcessor = unhealthyCheck{processors.AutoscalingStatusProcessor, p}
 	processors.ActionableClusterProcessor = emptyClusterCheck{processors.ActionableClusterProcessor, p}
 	processors.ScaleDownSetProcessor = finalCut{processors.ScaleDownSetProcessor, p}

@@ -99,6 +99,8 @@ func (g *nodeGroup) deleteNodes(ctx context.Context, nodes []*corev1.Node, force
 		case isStandIn(node):
 			// The core would not drain it, and its idea of "unregistered" is a mere mismatch of provider ids.
 			errs = append(errs, fmt.Errorf("%s is %s, and is given up only by its own deadline", s.Hostname, s.Phase))
+		case g.provider.drainedTooLate(s, time.Now()):
+			errs = append(errs, fmt.Errorf("the drain of %s ran into a new paid hour, for which it stays", node.Name))
 		default:
 			requests = append(requests, fleet.Request{ID: s.ID, Force: force})
 		}

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/client-go/tools/record"
+
 	kubeutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/kubernetes"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,10 +40,12 @@ type Options struct {
 
 // Provider implements cloudprovider.CloudProvider.
 type Provider struct {
-	fleet   *fleet.Manager
-	opts    Options
-	limiter *cloudprovider.ResourceLimiter
-	deletes batcher
+	fleet *fleet.Manager
+	// recorder is for events on pods.
+	recorder record.EventRecorder
+	opts     Options
+	limiter  *cloudprovider.ResourceLimiter
+	deletes  batcher
 	// groups changes only in Refresh, since the core expects one set of groups for a whole loop.
 	groups atomic.Pointer[groupSet]
 }
@@ -55,8 +59,10 @@ type groupSet struct {
 }
 
 // New returns a provider over a fleet.
-func New(manager *fleet.Manager, opts Options) *Provider {
-	p := &Provider{fleet: manager, opts: opts, limiter: cloudprovider.NewResourceLimiter(nil, nil), deletes: batcher{release: manager.Release}}
+func New(manager *fleet.Manager, recorder record.EventRecorder, opts Options) *Provider {
+	p := &Provider{
+		fleet: manager, recorder: recorder, opts: opts, limiter: cloudprovider.NewResourceLimiter(nil, nil), deletes: batcher{release: manager.Release},
+	}
 	p.groups.Store(&groupSet{})
 	p.syncGroups()
 	return p

@@ -3,8 +3,13 @@ package cherryservers
 import (
 	"context"
 	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/lifecycle"
+	"cherry-autoscaler/internal/nodestate"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -27,32 +32,43 @@ type readiness struct {
 	provider *Provider
 }
 
-// FilterOutNodesWithUnreadyResources keeps a new node upcoming until it has its template's labels.
-// Otherwise the pods that select them would not fit it, and would get a second server.
+// FilterOutNodesWithUnreadyResources keeps a new node upcoming until it can take the pods that it was bought for.
+// Otherwise they would not fit it, and would get a second server.
 func (r readiness) FilterOutNodesWithUnreadyResources(ctx context.Context, ca *cacontext.AutoscalingContext, all, ready []*corev1.Node,
 	dra *drasnapshot.Snapshot, csi *csisnapshot.Snapshot,
 ) ([]*corev1.Node, []*corev1.Node) {
 	r.provider.fleet.Observe()
 	all, ready = r.CustomResourcesProcessor.FilterOutNodesWithUnreadyResources(ctx, ca, all, ready, dra, csi)
-	view := r.provider.fleet.View()
+	view, now := r.provider.fleet.View(), time.Now()
+	upcoming := sets.New[string]()
 	for i, node := range all {
-		if lacksPromisedLabel(view, node) {
+		if isUpcoming(view.ServerOf(node), node, now) {
+			// The core waits only for a node that is young, and its time for that is shorter than the pool's deadline.
 			all[i] = kubeutil.GetUnreadyNodeCopy(node, kubeutil.StartupNodes)
-			ready = slices.DeleteFunc(ready, func(other *corev1.Node) bool { return other.Name == node.Name })
+			all[i].CreationTimestamp = metav1.NewTime(now)
+			upcoming.Insert(node.Name)
 		}
 	}
-	return all, ready
+	return all, slices.DeleteFunc(ready, func(node *corev1.Node) bool { return upcoming.Has(node.Name) })
 }
 
-func lacksPromisedLabel(view *capacity.View, node *corev1.Node) bool {
-	if s := view.ServerOf(node); s != nil {
-		for key := range s.Promised {
-			if _, ok := node.Labels[key]; !ok {
-				return true
-			}
+// isUpcoming judges by the core's copy of the node, which may be older than the fleet's, or be marked as lacking a driver.
+func isUpcoming(s *capacity.Server, node *corev1.Node, now time.Time) bool {
+	switch {
+	case s == nil || s.Group == nil || s.OrderedAt.IsZero():
+		return false
+	case s.Settling:
+		return true
+	case s.Node == nil || now.After(s.Deadline):
+		return false
+	}
+	for key := range s.Promised {
+		if !metav1.HasLabel(node.ObjectMeta, key) {
+			return true
 		}
 	}
-	return false
+	outdated := s.Promised != nil && nodestate.Differs(node, s.Node)
+	return outdated || (s.State == lifecycle.Running && !nodestate.IsReady(node))
 }
 
 // GetNodeResourceTargets does not let a node of no group, with the GPU label and no GPU, block all scaling.

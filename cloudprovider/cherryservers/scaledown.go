@@ -6,14 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/nodes"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator"
-	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 	caerrors "sigs.k8s.io/cluster-autoscaler/pkg/utils/errors"
-	podutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/pod"
 
 	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/fleet"
@@ -21,12 +21,10 @@ import (
 )
 
 const (
-	// An unneeded server goes when between windowOpens and windowCloses are left of its paid hour.
-	// Any later, its delete could land in the next hour, which would then be paid for and not used.
-	windowOpens  = 10 * time.Minute
-	windowCloses = 45 * time.Second
 	// leadTime lets the core's unneeded timer run out before the window opens.
 	leadTime = 30 * time.Second
+	// lastMoment is the least of its hour that a drained server must have left for its delete to land in that hour.
+	lastMoment = 5 * time.Second
 )
 
 func (p *Provider) holds(pl *pool.Pool) bool {
@@ -58,7 +56,9 @@ func (c candidates) GetScaleDownCandidates(_ context.Context, ca *cacontext.Auto
 			return true
 		}
 		left, held := c.provider.paidLeft(s, now)
-		held = held && left > windowOpens+leadTime+c.provider.options(s.Group.Pool.Pool, ca.NodeGroupDefaults).ScaleDownUnneededTime
+		left -= leadTime + c.provider.options(s.Group.Pool.Pool, ca.NodeGroupDefaults).ScaleDownUnneededTime
+		// Most nodes are far from even the earliest window, which spares a look at their pods.
+		held = held && (left > windowFor(graceLimit(ca)).opens || left > windowOf(ca, node, now).opens)
 		if held && now.Sub(node.CreationTimestamp.Time) > leadTime && isEmpty(ca, node) {
 			c.provider.announceHold(s, now)
 		}
@@ -74,9 +74,38 @@ func (candidates) CleanUp() {}
 
 func isEmpty(ca *cacontext.AutoscalingContext, node *corev1.Node) bool {
 	info, err := ca.ClusterSnapshot.GetNodeInfo(node.Name)
-	return err == nil && !slices.ContainsFunc(info.Pods(), func(p *framework.PodInfo) bool {
-		return !podutil.IsDaemonSetPod(p.Pod) && !podutil.IsMirrorPod(p.Pod)
-	})
+	return err == nil && !slices.ContainsFunc(info.Pods(), isWorkload)
+}
+
+// graceLimit is the most time that a drain grants a pod.
+func graceLimit(ca *cacontext.AutoscalingContext) time.Duration {
+	if ca.MaxGracefulTerminationSec <= 0 {
+		return maxDrainTime
+	}
+	return time.Duration(ca.MaxGracefulTerminationSec) * time.Second
+}
+
+// windowOf is the window that leaves a node's slowest pod its time to stop.
+func windowOf(ca *cacontext.AutoscalingContext, node *corev1.Node, now time.Time) window {
+	var slowest time.Duration
+	if info, err := ca.ClusterSnapshot.GetNodeInfo(node.Name); err == nil {
+		for _, pod := range info.Pods() {
+			if isWorkload(pod) {
+				slowest = max(slowest, stopTime(pod.Pod, graceLimit(ca), now))
+			}
+		}
+	}
+	return windowFor(slowest)
+}
+
+// drainedTooLate reports a drain that has run into a new paid hour. The server then stays for that hour.
+func (p *Provider) drainedTooLate(s *capacity.Server, now time.Time) bool {
+	if s.Group == nil || s.Node == nil {
+		return false
+	}
+	began, _ := taints.GetToBeDeletedTime(s.Node) // A node with no readable taint is not being drained.
+	_, held := p.paidLeft(s, now)
+	return held && began != nil && s.PaidUntil(*began).Sub(now) < lastMoment
 }
 
 func (p *Provider) announceHold(s *capacity.Server, now time.Time) {
@@ -110,7 +139,7 @@ func (f finalCut) FilterUnremovableNodes(ctx context.Context, ca *cacontext.Auto
 	var going []simulator.NodeToBeRemoved
 	for _, candidate := range proposed {
 		s := view.ServerOf(candidate.Node)
-		if reason := f.objection(view, s, taken, now); reason != simulator.NoReason {
+		if reason := f.objection(ca, view, s, taken, now); reason != simulator.NoReason {
 			staying = append(staying, simulator.UnremovableNode{Node: candidate.Node, Reason: reason})
 			continue
 		}
@@ -120,12 +149,12 @@ func (f finalCut) FilterUnremovableNodes(ctx context.Context, ca *cacontext.Auto
 	return going, staying
 }
 
-func (f finalCut) objection(view *capacity.View, s *capacity.Server, taken map[string]int, now time.Time) simulator.UnremovableReason {
+func (f finalCut) objection(ca *cacontext.AutoscalingContext, view *capacity.View, s *capacity.Server, taken map[string]int, now time.Time) simulator.UnremovableReason {
 	// In an outage the delete would fail, and the drain would have been for nothing.
 	if !mayScaleDown(s) || view.Unreachable {
 		return simulator.NotAutoscaled
 	}
-	if left, held := f.provider.paidLeft(s, now); held && (left > windowOpens || left < windowCloses) {
+	if left, held := f.provider.paidLeft(s, now); held && !windowOf(ca, s.Node, now).contains(left) {
 		f.provider.announceHold(s, now)
 		return simulator.NotUnneededLongEnough
 	}

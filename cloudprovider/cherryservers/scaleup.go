@@ -37,7 +37,7 @@ func (u *upcoming) Refresh(ctx context.Context) {
 		state := g.live()
 		startup := u.provider.options(g.atRefresh.Load().Pool.Pool, u.defaults).MaxNodeStartupTime
 		if slices.ContainsFunc(state.Members, func(s *capacity.Server) bool {
-			return s.Node == nil || now.Sub(s.Node.CreationTimestamp.Time) < startup
+			return s.Node == nil || !s.OrderedAt.IsZero() || now.Sub(s.Node.CreationTimestamp.Time) < startup
 		}) {
 			// The core subtracts failed instances from the count, and would drop a record that reaches zero.
 			u.registry.RegisterScaleUp(ctx, g, len(state.Members)+len(state.Leaving), now)
@@ -64,6 +64,7 @@ func (noBackoff) RemoveStaleBackoffData(time.Time)                           {}
 type stockCheck struct {
 	nodegroups.NodeGroupListProcessor
 	provider *Provider
+	sizes    *sizeCheck
 }
 
 func (s stockCheck) Process(ctx context.Context, ca *cacontext.AutoscalingContext, groups []cloudprovider.NodeGroup,
@@ -80,6 +81,7 @@ func (s stockCheck) Process(ctx context.Context, ca *cacontext.AutoscalingContex
 		since = latest
 	}
 	s.provider.fleet.RefreshStock(ctx, since)
+	groups, infos = s.sizes.narrow(groups, infos)
 	return s.NodeGroupListProcessor.Process(ctx, ca, groups, infos, pods)
 }
 
@@ -87,9 +89,11 @@ func (s stockCheck) Process(ctx context.Context, ca *cacontext.AutoscalingContex
 type explainer struct {
 	status.ScaleUpStatusProcessor
 	provider *Provider
+	backstop *backstopFilter
 }
 
 func (e explainer) Process(ctx context.Context, ca *cacontext.AutoscalingContext, result *status.ScaleUpStatus) {
+	e.backstop.notePurchases(result)
 	reasons, groups := map[string]status.Reasons{}, e.provider.groups.Load().byID
 	for _, waiting := range result.PodsRemainUnschedulable {
 		for id, reason := range waiting.SkippedNodeGroups {

@@ -2,20 +2,18 @@ package cherryservers
 
 import (
 	"context"
-	"maps"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/klog/v2"
 	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/nodeinfosprovider"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 	caerrors "sigs.k8s.io/cluster-autoscaler/pkg/utils/errors"
-	calabels "sigs.k8s.io/cluster-autoscaler/pkg/utils/labels"
-	podutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/pod"
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
 
 	"cherry-autoscaler/api/v1alpha1"
@@ -24,18 +22,30 @@ import (
 // groupAnnotation ties a template node, and the core's copies of it, to its group. No real node has it.
 const groupAnnotation = v1alpha1.Group + "/template-of"
 
+// TemplateNodeInfo is the group's next node: what the pool and the catalogue say, corrected by what real nodes have shown.
 func (g *nodeGroup) TemplateNodeInfo(context.Context) (*framework.NodeInfo, error) {
-	return framework.NewNodeInfo(g.templateNode(), nil), nil
-}
-
-func (g *nodeGroup) templateNode() *corev1.Node {
 	state := g.atRefresh.Load()
 	node := state.Node(state.Pool.Pool, state.Learned)
+	state.Profile.Apply(node)
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, groupAnnotation, g.id)
-	return node
+	info := framework.NewNodeInfo(node, nil)
+	if len(state.Profile.Static) > 0 {
+		info.AddPod(framework.NewPodInfo(staticPods(state.Profile.Static), nil))
+	}
+	return info, nil
 }
 
-// templates corrects the templates that the core takes from a group's existing nodes, and caches for years.
+// staticPods stands for all static pods of a node.
+func staticPods(requests corev1.ResourceList) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "static-pods", Namespace: metav1.NamespaceSystem, UID: "static-pods", Annotations: map[string]string{corev1.MirrorPodAnnotationKey: "template"},
+		},
+		Spec: corev1.PodSpec{Overhead: requests},
+	}
+}
+
+// templates replaces the templates that the core copies from one of a group's nodes, and caches for years.
 type templates struct {
 	nodeinfosprovider.TemplateNodeInfoProvider
 	provider *Provider
@@ -45,61 +55,49 @@ func (t templates) Process(ctx context.Context, ca *cacontext.AutoscalingContext
 	taintConfig taints.TaintConfig, now time.Time,
 ) (map[string]*framework.NodeInfo, caerrors.AutoscalerError) {
 	infos, err := t.TemplateNodeInfoProvider.Process(ctx, ca, nodes, daemonSets, taintConfig, now)
-	for id, sample := range infos {
+	for id, info := range infos {
 		g := t.provider.groups.Load().byID[id]
-		if g == nil || sample.Node().Annotations[groupAnnotation] != "" {
+		if g == nil {
 			continue
 		}
-		fixed, fixErr := simulator.SanitizedTemplateNodeInfoFromNodeInfo(ctx, g.correct(sample), id, daemonSets, true, taintConfig)
-		if fixErr != nil {
-			klog.FromContext(ctx).Error(fixErr, "Using an existing node as the template", "group", id)
-			continue
+		if info.Node().Annotations[groupAnnotation] == "" {
+			own, ownErr := simulator.SanitizedTemplateNodeInfoFromNodeInfo(ctx, g.withDriversOf(ctx, info), id, daemonSets, true, taintConfig)
+			if ownErr != nil {
+				klog.FromContext(ctx).Error(ownErr, "Using an existing node as the template", "pool", g.key.Pool, "group", id)
+				continue
+			}
+			info = own
 		}
-		calabels.UpdateDeprecatedLabels(fixed.Node().Labels)
-		infos[id] = fixed
+		infos[id] = g.withRealDaemons(info)
 	}
 	return infos, err
 }
 
-// correct makes a template from a sample node. A pool object says what its next node will be, and the sample adds
-// only what no spec can: drivers, static pods and device resources. A cloud-config pool keeps its labels and taints
-// in its user data, so there the sample leads.
-func (g *nodeGroup) correct(sample *framework.NodeInfo) *framework.NodeInfo {
-	node, seen := g.templateNode(), sample.Node()
-	node.Name = seen.Name
-	if g.atRefresh.Load().Pool.Object == nil {
-		maps.Copy(node.Labels, seen.Labels)
-		node.Spec.Taints = seen.Spec.Taints
-		node.Status.Capacity, node.Status.Allocatable = seen.Status.Capacity, seen.Status.Allocatable
-	}
-	for name, amount := range seen.Status.Allocatable {
-		promised, ok := node.Status.Allocatable[name]
-		fewerDevices := !isBasic(name) && amount.Sign() > 0 && amount.Cmp(promised) < 0
-		if !ok || fewerDevices {
-			node.Status.Capacity[name], node.Status.Allocatable[name] = seen.Status.Capacity[name], amount
-		}
-	}
-	// A driver's topology labels come with it.
-	if sample.CSINode != nil {
-		for _, driver := range sample.CSINode.Spec.Drivers {
-			for _, key := range driver.TopologyKeys {
-				if _, ok := node.Labels[key]; !ok && seen.Labels[key] != "" {
-					node.Labels[key] = seen.Labels[key]
-				}
-			}
-		}
-	}
-
-	info := framework.NewNodeInfo(node, sample.LocalResourceSlices)
+// withDriversOf returns the group's template with the CSI drivers and DRA devices of a real node, which only the core reads.
+func (g *nodeGroup) withDriversOf(ctx context.Context, sample *framework.NodeInfo) *framework.NodeInfo {
+	own, _ := g.TemplateNodeInfo(ctx) // It cannot fail.
+	node := own.Node()
+	node.Name = sample.Node().Name
+	info := framework.NewNodeInfo(node, sample.LocalResourceSlices, own.Pods()...)
 	info.CSINode = sample.CSINode
-	for _, pod := range sample.Pods() {
-		if podutil.IsMirrorPod(pod.Pod) || g.atRefresh.Load().Pool.Object == nil {
-			info.AddPod(pod)
-		}
-	}
 	return info
 }
 
-func isBasic(name corev1.ResourceName) bool {
-	return name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage || name == corev1.ResourcePods
+// withRealDaemons gives a template's DaemonSet pods the size that they have on real nodes.
+func (g *nodeGroup) withRealDaemons(template *framework.NodeInfo) *framework.NodeInfo {
+	learned := g.atRefresh.Load().Profile
+	if len(learned.Daemons) == 0 {
+		return template
+	}
+	info := framework.NewNodeInfo(template.Node(), template.LocalResourceSlices)
+	info.CSINode = template.CSINode
+	for _, daemon := range template.Pods() {
+		pod := daemon.Pod
+		if more := learned.Shortfall(pod); len(more) > 0 {
+			pod = pod.DeepCopy()
+			pod.Spec.Overhead = quota.Add(pod.Spec.Overhead, more)
+		}
+		info.AddPod(framework.NewPodInfo(pod, daemon.NeededResourceClaims))
+	}
+	return info
 }

@@ -2,6 +2,7 @@ package capacity
 
 import (
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,9 +15,6 @@ import (
 	"cherry-autoscaler/internal/nodestate"
 	"cherry-autoscaler/internal/offering"
 )
-
-// promiseLag keeps a joined node's labels promised for as long as the core may hold an older copy of the node.
-const promiseLag = time.Minute
 
 // Input is all that a View is made from. Build only reads it.
 type Input struct {
@@ -36,9 +34,10 @@ type Input struct {
 	SpendCap decimal.NullDecimal
 
 	// These pass into the View as they are.
-	ListedAt      time.Time
-	Stale, Halted string
-	Unreachable   bool
+	ListedAt    time.Time
+	Stale       string
+	Halted      Halt
+	Unreachable bool
 }
 
 type builder struct {
@@ -50,7 +49,7 @@ type builder struct {
 func Build(in Input) *View {
 	b := builder{in: in, view: &View{
 		Servers: make([]*Server, 0, in.MachineCount), Catalogue: in.Catalogue,
-		ListedAt: in.ListedAt, Stale: in.Stale, Halted: in.Halted, Unreachable: in.Unreachable, BuiltAt: in.Now,
+		ListedAt: in.ListedAt, Stale: in.Stale, Halted: in.Halted, Unreachable: in.Unreachable, BuiltAt: in.Now, Demands: in.Record.Demands,
 		pools: make(map[string]*Pool, len(in.Pools)), groups: map[offering.GroupKey]*Group{},
 		byNode: make(map[string]*Server, in.MachineCount), byProviderID: make(map[string]*Server, in.MachineCount),
 	}}
@@ -60,9 +59,17 @@ func Build(in Input) *View {
 	for _, spec := range in.Pools {
 		b.addPool(spec)
 	}
+	lastHours := maps.Clone(in.Record.LastHours)
 	for m := range in.Machines {
 		b.addMachine(m)
+		// The record may not know yet that a server has ended, or that it is billed again.
+		if hour, leaving := lifecycle.LastHour(m, in.Now); leaving && hour.Ended {
+			lastHours[m.Server.ID] = hour
+		} else if !m.LastHour.Until.IsZero() {
+			delete(lastHours, m.Server.ID)
+		}
 	}
+	b.addLastHours(lastHours)
 	cluster := b.clusterAllowance()
 	for _, p := range b.view.Pools {
 		b.apportion(p, cluster)
@@ -70,8 +77,21 @@ func Build(in Input) *View {
 	return b.view
 }
 
+func (b builder) addLastHours(hours map[int]ledger.LastHour) {
+	for _, hour := range hours {
+		if !b.in.Now.Before(hour.Until) {
+			continue
+		}
+		b.view.Spend.Released = b.view.Spend.Released.Add(hour.Price)
+		if p := b.view.pools[hour.Pool]; p != nil {
+			p.Spend.Released = p.Spend.Released.Add(hour.Price)
+		}
+	}
+}
+
 func (b builder) addPool(spec *Spec) {
 	p := &Pool{Spec: spec, Surplus: -spec.Minimum(), LastFailure: b.in.Record.FailuresOf(spec.Name, spec.Config).Reason}
+	p.profiles = b.in.Record.Profiles[p.Name]
 	b.view.Pools = append(b.view.Pools, p)
 	b.view.pools[p.Name] = p
 	for _, o := range b.in.Shortlists[p.Name] {
@@ -81,6 +101,9 @@ func (b builder) addPool(spec *Spec) {
 
 func (b builder) addGroup(p *Pool, o offering.Offering) *Group {
 	g := &Group{Offering: o, Pool: p, Learned: b.in.Record.ShapeOf(p.Name, o.Plan, p.ShapeConfig)}
+	g.Profile = b.in.Record.ProfileOf(p.Name, o.Key, p.Template)
+	g.failures = b.in.Record.OfferingFailuresOf(g.GroupKey(), p.Config)
+	g.Demoted = demoted(g.failures, b.in.Now)
 	g.ID = g.GroupKey().Name()
 	if len(p.Offerings) == 1 && p.Offerings[0].Key == o.Key {
 		g.ID = p.Name
@@ -130,56 +153,6 @@ func (b builder) addLingeringNode(m lifecycle.Machine) {
 			ID: m.Server.ID, ProviderID: m.Server.ProviderID, Pool: m.PoolName, State: lifecycle.Gone, Phase: lifecycle.Gone.Phase(), Node: m.Node,
 		}
 	}
-}
-
-func describeOrder(m lifecycle.Machine, state lifecycle.State) *Server {
-	order := m.Order
-	return &Server{
-		Order: order.ID, ProviderID: nodematch.OrderProviderID(order.ID), Hostname: order.Hostname, Pool: order.Pool, Key: order.Key,
-		State: state, Phase: state.Phase(), Reason: lifecycle.Explain(m, state), Price: order.Price, Created: order.Placed, Billed: true,
-	}
-}
-
-func describeServer(m lifecycle.Machine, state lifecycle.State, now time.Time) *Server {
-	facts := m.Server
-	s := &Server{
-		ID: facts.ID, Order: facts.OrderID, ProviderID: facts.ProviderID, Hostname: facts.Hostname, Pool: m.PoolName,
-		Key: offering.KeyOf(&facts.Server), State: state, Phase: state.Phase(), Reason: lifecycle.Explain(m, state), Node: m.Node,
-		Price: facts.Price, Created: facts.Created, Prepaid: facts.Prepaid, Protection: m.Protection(), Billed: !facts.Ending(),
-	}
-	if order := m.Order; order != nil {
-		s.Price = offering.HigherPrice(s.Price, order.Price)
-		if !facts.EverTagged {
-			s.Order = order.ID
-		}
-		if s.Plan == "" || s.Region == "" {
-			s.Key = order.Key
-		}
-	}
-	s.Drainable = state == lifecycle.Running && m.ScaleDownHold(now).Reason == ""
-	if m.IsSilent(now) {
-		s.SilentSince = m.SilentSince(now)
-	}
-	s.addHold(m)
-	justJoined := m.Order != nil || now.Sub(facts.JoinedAt) < promiseLag
-	if justJoined && state.IsCapacity() && s.Node != nil && now.Sub(s.Node.CreationTimestamp.Time) < lifecycle.NodeGrace {
-		s.Promised = m.PromisedLabels()
-	}
-	return s
-}
-
-// addHold takes the hold from the record, where a command finds it too. One that the state alone explains needs no record.
-func (s *Server) addHold(m lifecycle.Machine) {
-	switch {
-	case s.Phase == lifecycle.PhaseUnjoined || s.Phase == lifecycle.PhaseOrphaned:
-		s.Hold = lifecycle.UnmanagedHold(m, s.State)
-		s.Hold.Since = m.Hold.Since
-	case m.Hold.Reason != "" && (s.State == lifecycle.Running || !s.SilentSince.IsZero()) && !s.Phase.Leaving():
-		s.Hold = m.Hold
-	default:
-		return
-	}
-	s.Reason = lifecycle.ExplainHold(s.Hold, s.ID)
 }
 
 // place enters a server in the indexes and in its pool.

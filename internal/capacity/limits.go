@@ -15,13 +15,8 @@ import (
 	"cherry-autoscaler/internal/pool"
 )
 
-const (
-	// retiredRank marks a group that only holds servers of an offering that has left the pool or the catalogue.
-	retiredRank = math.MaxInt
-	// MaxFailures is how many servers in a row may fail to join. After that, a pool buys one server in each trialPause.
-	MaxFailures = 3
-	trialPause  = time.Hour
-)
+// retiredRank marks a group that only holds servers of an offering that has left the pool or the catalogue.
+const retiredRank = math.MaxInt
 
 // Reason names an obstacle.
 type Reason string
@@ -49,6 +44,19 @@ type Obstacle struct {
 	Message string
 }
 
+// Halt says where the core refuses to scale.
+type Halt struct {
+	// All, if set, says why it has stopped altogether.
+	All string
+	// Groups holds the ids of groups that it will not grow.
+	Groups []string
+}
+
+// Equal reports whether two halts are the same.
+func (h Halt) Equal(other Halt) bool {
+	return h.All == other.All && slices.Equal(h.Groups, other.Groups)
+}
+
 // allowance is the tightest of several limits.
 type allowance struct {
 	room  int
@@ -73,7 +81,7 @@ func (a *allowance) stop(when bool, reason Reason, message string) {
 // apportion works out how far each of a pool's groups may grow and shrink.
 func (b builder) apportion(p *Pool, cluster allowance) {
 	slices.SortFunc(p.Groups, func(x, y *Group) int {
-		return cmp.Or(cmp.Compare(x.Rank, y.Rank), offering.ComparePrice(x.Offering, y.Offering), cmp.Compare(x.ID, y.ID))
+		return cmp.Or(x.ComparePreference(y), offering.ComparePrice(x.Offering, y.Offering), cmp.Compare(x.ID, y.ID))
 	})
 	shared := b.poolAllowance(p)
 	shared.cut(cluster.room, cluster.limit.Reason, func() string { return cluster.limit.Message })
@@ -96,35 +104,14 @@ func (b builder) apportion(p *Pool, cluster allowance) {
 	}
 }
 
-// shareMinimum gives each group a minimum, such that together they keep the pool's.
-// What the pool lacks goes to the first group that can grow. What is left goes to the next in the loop after.
-func shareMinimum(p *Pool) {
-	lacking := max(0, p.Minimum()-p.Members)
-	spare := max(0, p.Members-p.Minimum())
-	for _, g := range p.Groups {
-		g.Min = max(0, len(g.Members)-spare)
-		if g.Room > 0 {
-			g.Min += min(lacking, g.Room)
-			lacking = 0
-		}
-	}
-}
-
 func (b builder) poolAllowance(p *Pool) allowance {
 	a := allowance{room: math.MaxInt}
 	a.stop(p.Deleting, PoolDeleting, fmt.Sprintf("the pool is being deleted, and waits for %d servers to leave", len(p.Servers)))
 	a.stop(p.Broken != "", InvalidSpec, p.Broken)
 	a.stop(p.Paused, Paused, "the pool is paused")
 	a.stop(b.in.Stale != "", APIUnavailable, b.in.Stale)
-	a.stop(b.in.Halted != "", ClusterUnhealthy, b.in.Halted)
+	a.stop(b.in.Halted.All != "", ClusterUnhealthy, b.in.Halted.All)
 	a.stop(len(p.Offerings) == 0, NotInCatalogue, strings.Join(pool.Problems(p.Problem), "; "))
-	if f := b.in.Record.FailuresOf(p.Name, p.Config); f.Count >= MaxFailures {
-		trials := 0
-		if b.in.Now.After(f.Last.Add(trialPause)) {
-			trials = 1 - p.Arriving
-		}
-		a.cut(trials, JoinFailures, func() string { return StoppedMessage(f) })
-	}
 	a.cut(int(p.MaxSize)-p.Size, AtMaxSize, func() string { return fmt.Sprintf("the pool's maximum is %d servers", p.MaxSize) })
 	return a
 }
@@ -157,17 +144,13 @@ func (b builder) clusterAllowance() allowance {
 	return a
 }
 
-// StoppedMessage says why a pool has stopped buying, and when it resumes.
-func StoppedMessage(f ledger.Failures) string {
-	return fmt.Sprintf("%d servers in a row did not join (last: %s); buying resumes when the pool's settings change, or with one trial at %s",
-		f.Count, f.Reason, f.Last.Add(trialPause).UTC().Format("15:04 MST"))
-}
-
 func (b builder) groupAllowance(a allowance, g *Group) allowance {
 	a.stop(g.Rank == retiredRank, NotInCatalogue, "the offering has left the pool or the catalogue")
 	if a.room == 0 {
 		return a
 	}
+	b.cutForFailures(&a, g)
+	a.stop(slices.Contains(b.in.Halted.Groups, g.ID), ClusterUnhealthy, "too many nodes of "+g.ID+" are unready for the core to add more")
 	if g.Stock != nil {
 		a.cut(*g.Stock-b.in.Supply.Taken[g.Key], OutOfStock, func() string { return g.String() + " is sold out" })
 	}
@@ -187,22 +170,27 @@ func (b builder) cutToCap(a *allowance, g *Group, name string, limit decimal.Nul
 		a.stop(true, SpendCapReached, name+" cannot be kept while the price of "+g.String()+" or of a running server is unknown")
 		return
 	}
-	affordable, _ := limit.Decimal.Sub(spend.Amount).QuoRem(g.Price.Decimal, 0)
+	affordable, _ := limit.Decimal.Sub(spend.Amount).Sub(spend.Released).QuoRem(g.Price.Decimal, 0)
 	a.cut(int(affordable.IntPart()), SpendCapReached, func() string {
 		currency := b.view.Currency
-		return fmt.Sprintf("%s is %s, %s is being spent, and %s costs %s", name,
-			offering.Money(limit, currency), spend.Format(currency), g.Key, offering.Money(g.Price, currency))
+		spent := spend.Format(currency) + " is being spent"
+		if spend.Released.IsPositive() {
+			spent += ", " + offering.Money(decimal.NewNullDecimal(spend.Released), currency) + " more is paid this hour for servers that have gone"
+		}
+		return fmt.Sprintf("%s is %s, %s, and %s costs %s", name, offering.Money(limit, currency), spent, g.Key, offering.Money(g.Price, currency))
 	})
 }
 
 // summarise joins the obstacles of a pool's groups. A spend cap leads, since the user can lift it.
+// Failures come last, since a pool has stopped only when all of its offerings have failed.
 func summarise(obstacles []Obstacle) Obstacle {
 	const shown = 3
-	order := []Reason{SpendCapReached, OrderRefused, OutOfStock}
+	order := []Reason{SpendCapReached, AwaitingTrial, OrderRefused, OutOfStock, ClusterUnhealthy, JoinFailures}
 	slices.SortStableFunc(obstacles, func(a, b Obstacle) int {
 		return cmp.Compare(slices.Index(order, a.Reason), slices.Index(order, b.Reason))
 	})
 	var messages []string
+	obstacles = slices.Compact(obstacles)
 	for _, o := range obstacles[:min(len(obstacles), shown)] {
 		messages = append(messages, o.Message)
 	}

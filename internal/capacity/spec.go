@@ -7,6 +7,7 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
@@ -17,8 +18,10 @@ type Spec struct {
 	*pool.Pool
 	// Config and ShapeConfig are its fingerprints.
 	Config, ShapeConfig string
-	SpendCap            decimal.NullDecimal
-	Times               lifecycle.Times
+	// Template is the hash of what its servers are built from.
+	Template string
+	SpendCap decimal.NullDecimal
+	Times    lifecycle.Times
 	// Offerings are all that it may buy, in order of preference.
 	Offerings []offering.Offering
 	// Problem names what in the pool the catalogue does not know.
@@ -28,7 +31,7 @@ type Spec struct {
 // NewSpec prepares a pool that has no offerings yet.
 func NewSpec(p *pool.Pool, defaults lifecycle.Times) *Spec {
 	return &Spec{
-		Pool: p, Config: p.Fingerprint(), ShapeConfig: p.ShapeFingerprint(), SpendCap: pool.Amount(p.MaxHourlySpend),
+		Pool: p, Config: p.Fingerprint(), ShapeConfig: p.ShapeFingerprint(), Template: p.TemplateHash(), SpendCap: pool.Amount(p.MaxHourlySpend),
 		Times: lifecycle.Times{
 			Provision: ptr.Deref(p.Options.MaxNodeProvisionTime, defaults.Provision),
 			Startup:   ptr.Deref(p.Options.MaxNodeStartupTime, defaults.Startup),
@@ -59,6 +62,8 @@ type Supply struct {
 	// Taken counts the orders that the last reading of stock cannot have known of.
 	Taken map[offering.Key]int
 	Rests map[offering.GroupKey]offering.Rest
+	// Record has the offerings' failures. It may be nil.
+	Record *ledger.Record
 }
 
 // Shortlist picks the offerings that get a node group. For a pool that lists its plans, that is all of them.
@@ -68,7 +73,8 @@ func (s *Spec) Shortlist(supply Supply, now time.Time) []offering.Offering {
 	}
 	return offering.Shortlist(s.Offerings, func(o offering.Offering) bool {
 		inStock := o.Stock == nil || *o.Stock > supply.Taken[o.Key]
-		rest := supply.Rests[offering.GroupKey{Pool: s.Name, Key: o.Key}]
-		return inStock && !now.Before(rest.Until)
+		key := offering.GroupKey{Pool: s.Name, Key: o.Key}
+		failing := supply.Record != nil && stopped(supply.Record.OfferingFailuresOf(key, s.Config), now)
+		return inStock && !failing && !now.Before(supply.Rests[key].Until)
 	})
 }

@@ -3,18 +3,22 @@
 package capacity
 
 import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"hash/fnv"
 	"maps"
+	"slices"
 	"time"
 
-	"github.com/shopspring/decimal"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/backstop"
 	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/nodematch"
 	"cherry-autoscaler/internal/offering"
+	"cherry-autoscaler/internal/profile"
 )
 
 // View is the fleet at one moment. Nothing in it is ever changed.
@@ -30,9 +34,10 @@ type View struct {
 	// ListedAt is zero until the first listing.
 	ListedAt time.Time
 	// Stale, if set, says why the inventory is not to be relied on.
-	Stale string
-	// Halted, if set, says why the core has stopped all scaling.
-	Halted string
+	Stale  string
+	Halted Halt
+	// Demands is what the backstop has recorded.
+	Demands map[backstop.Family]backstop.Demand
 	// Unreachable is true while listings fail.
 	Unreachable bool
 	BuiltAt     time.Time
@@ -40,102 +45,6 @@ type View struct {
 	pools                map[string]*Pool
 	groups               map[offering.GroupKey]*Group
 	byNode, byProviderID map[string]*Server
-}
-
-// Spend is an hourly cost.
-type Spend struct {
-	Amount decimal.Decimal
-	// Unpriced counts servers whose price is unknown, and so is not in the amount.
-	Unpriced int
-}
-
-// Add counts a server's cost.
-func (s *Spend) Add(server *Server) {
-	switch {
-	case !server.Billed || server.Prepaid:
-	case server.Price.Valid:
-		s.Amount = s.Amount.Add(server.Price.Decimal)
-	default:
-		s.Unpriced++
-	}
-}
-
-// Format gives the amount with its currency, and a plus sign if some prices are unknown.
-func (s Spend) Format(currency string) string {
-	text := offering.Money(decimal.NewNullDecimal(s.Amount), currency)
-	if s.Unpriced > 0 {
-		text += " +"
-	}
-	return text
-}
-
-// Server is a server, or an order that has none yet.
-type Server struct {
-	// Group is set while the server counts towards that group's size.
-	Group *Group
-	// ID is 0 for an order.
-	ID int
-	// Order is empty for a server that the autoscaler did not order.
-	Order string
-	// ProviderID is the one that the server has until its node says otherwise.
-	ProviderID string
-	Hostname   string
-	Pool       string
-	offering.Key
-	State   lifecycle.State
-	Phase   lifecycle.Phase
-	Reason  string
-	Node    *corev1.Node
-	Price   decimal.NullDecimal
-	Created time.Time
-	Prepaid bool
-	// Protection, if set, says why the server is never drained or deleted.
-	Protection string
-	// Hold, if set, says why it is kept though it is not seen to do any work.
-	Hold ledger.Hold
-	// Drainable is true if the core may pick its node for scale-down.
-	Drainable bool
-	// SilentSince is set once its node has been NotReady or missing for too long to count as capacity.
-	SilentSince time.Time
-	// Billed is false once a delete has been accepted.
-	Billed bool
-	// Promised holds the labels that a new node is about to get.
-	Promised map[string]string
-}
-
-// PaidUntil is the end of the started hour. It is zero where that has no meaning.
-func (s *Server) PaidUntil(now time.Time) time.Time {
-	if s.ID == 0 || s.Prepaid || !s.Billed || s.Created.IsZero() {
-		return time.Time{}
-	}
-	return s.Created.Add(max(0, now.Sub(s.Created)).Truncate(time.Hour) + time.Hour)
-}
-
-// Status describes the server for people.
-func (s *Server) Status(currency string, now time.Time) v1alpha1.ServerStatus {
-	status := v1alpha1.ServerStatus{
-		ID: s.ID, Order: s.Order, Hostname: s.Hostname, Pool: s.Pool, Plan: s.Plan, Region: s.Region, Market: string(s.Market),
-		Phase: string(s.Phase), Reason: s.Reason, HourlyPrice: offering.Money(s.Price, currency),
-		PaidUntil: stamp(s.PaidUntil(now)), Created: stamp(s.Created),
-	}
-	if s.Hold.Reason != "" {
-		daily := decimal.NullDecimal{Decimal: s.Price.Decimal.Mul(decimal.NewFromInt(24)), Valid: s.Price.Valid}
-		status.Kept = &v1alpha1.KeptStatus{Reason: s.Hold.Reason, Since: stamp(s.Hold.Since), DailyCost: offering.Money(daily, currency)}
-	}
-	if s.Prepaid {
-		status.HourlyPrice = "prepaid"
-	}
-	if s.Node != nil {
-		status.Node = s.Node.Name
-	}
-	return status
-}
-
-func stamp(t time.Time) *metav1.Time {
-	if t.IsZero() {
-		return nil
-	}
-	return new(metav1.NewTime(t.Truncate(time.Second)))
 }
 
 // Pool is a pool with its servers.
@@ -157,6 +66,8 @@ type Pool struct {
 	// Obstacle is set when no group can grow.
 	Obstacle    Obstacle
 	LastFailure string
+
+	profiles profile.Set
 }
 
 // Group is one offering of one pool.
@@ -169,9 +80,36 @@ type Group struct {
 	// Min is the group's share of the pool's minimum.
 	Min int
 	// Room is how many more servers can be bought now, and Limit is what stops the one after.
-	Room    int
-	Limit   Obstacle
+	Room  int
+	Limit Obstacle
+	// Learned and Profile are what real nodes have shown.
 	Learned offering.Shape
+	Profile profile.Profile
+	// Demoted is true while its servers keep failing, and the pool prefers any other offering.
+	Demoted bool
+
+	failures ledger.Failures
+}
+
+// ComparePreference orders the groups of one pool. Those that tie compete on cost.
+func (g *Group) ComparePreference(other *Group) int {
+	switch {
+	case g.Demoted == other.Demoted:
+		return cmp.Compare(g.Rank, other.Rank)
+	case g.Demoted:
+		return 1
+	}
+	return -1
+}
+
+// LastOrdered is the time of the group's latest purchase.
+func (g *Group) LastOrdered() (last time.Time) {
+	for _, s := range g.Members {
+		if s.OrderedAt.After(last) {
+			last = s.OrderedAt
+		}
+	}
+	return last
 }
 
 // Obstacle is the Limit of a group that has no Room, and empty for any other.
@@ -229,4 +167,39 @@ func (v *View) Orphans() (orphans []*Server, spend Spend) {
 		}
 	}
 	return orphans, spend
+}
+
+// Differences says where the pool's real nodes contradict its spec.
+func (p *Pool) Differences() []string {
+	var found []string
+	for _, g := range p.Groups {
+		found = append(found, g.Profile.Differences(p.Pool, g.Offering)...)
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+// Unhelped returns the pods for which this pool has stopped buying, by name.
+func (v *View) Unhelped(pool string) []backstop.Demand {
+	var stopped []backstop.Demand
+	for _, demand := range v.Demands {
+		if demand.Stopped() && demand.Pool == pool {
+			stopped = append(stopped, demand)
+		}
+	}
+	slices.SortFunc(stopped, func(a, b backstop.Demand) int { return cmp.Compare(a.Pod, b.Pod) })
+	return stopped
+}
+
+// Fingerprint tells the backstop when the pools, or what is known of their nodes, have changed.
+func (v *View) Fingerprint() backstop.Fingerprint {
+	pools, nodes := fnv.New64a(), fnv.New64a()
+	for _, p := range v.Pools {
+		fmt.Fprint(pools, p.Config)
+		for _, place := range slices.Sorted(maps.Keys(p.profiles)) {
+			seen := p.profiles[place]
+			fmt.Fprint(nodes, seen.Labels, seen.Taints, seen.Features, slices.Sorted(maps.Keys(seen.Resources)))
+		}
+	}
+	return backstop.Fingerprint{Pools: hex.EncodeToString(pools.Sum(nil)), Nodes: hex.EncodeToString(nodes.Sum(nil))}
 }

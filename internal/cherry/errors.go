@@ -49,6 +49,11 @@ func IsRefused(err error) bool {
 	return status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests
 }
 
+// IsThrottled reports a request that went over the rate limit.
+func IsThrottled(err error) bool {
+	return statusOf(err) == http.StatusTooManyRequests
+}
+
 // IsNotSent reports that a request never left this process.
 func IsNotSent(err error) bool {
 	return errors.Is(err, errNotSent)

@@ -47,6 +47,8 @@ type Hardware struct {
 	// CPUs is the larger of cores and threads. Sockets do not multiply it, since the API may have summed them.
 	CPUs    int64
 	Sockets int64
+	// ThreadsKnown is false if the API gave only cores, which may each have two threads.
+	ThreadsKnown bool
 	// Memory and Disk are in bytes, reading GB as 10^9. Disk is the first disk alone.
 	Memory, Disk int64
 }

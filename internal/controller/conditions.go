@@ -10,6 +10,7 @@ import (
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/fleet"
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
 )
@@ -21,8 +22,8 @@ const ReasonUnknownAnnotation = "UnknownAnnotation"
 const (
 	// maxMessage keeps a condition readable, and within the API server's limit.
 	maxMessage = 2000
-	// keptShown is how many kept servers the Healthy condition describes.
-	keptShown = 3
+	// shown is how many kept servers, and how many waiting pods, the Healthy condition describes.
+	shown = 3
 )
 
 // finding is a condition's content. One with no reason is true.
@@ -31,7 +32,7 @@ type finding struct {
 }
 
 // conditionsOf returns a pool's conditions, the most pressing first.
-func conditionsOf(obj *v1alpha1.CherryNodePool, r *Resolution, state *capacity.Pool, currency string) []metav1.Condition {
+func conditionsOf(obj *v1alpha1.CherryNodePool, r *Resolution, state *capacity.Pool, view *capacity.View) []metav1.Condition {
 	condition := func(kind string, f finding) metav1.Condition {
 		status := metav1.ConditionFalse
 		if f.reason == "" {
@@ -44,7 +45,7 @@ func conditionsOf(obj *v1alpha1.CherryNodePool, r *Resolution, state *capacity.P
 	return []metav1.Condition{
 		condition(v1alpha1.ConditionReady, checkSpec(obj, r)),
 		condition(v1alpha1.ConditionCanBuy, checkBuying(state)),
-		condition(v1alpha1.ConditionHealthy, checkServers(state, currency)),
+		condition(v1alpha1.ConditionHealthy, checkHealth(state, view)),
 	}
 }
 
@@ -79,10 +80,29 @@ func checkBuying(state *capacity.Pool) finding {
 	return finding{message: "the pool can buy"}
 }
 
-func checkServers(state *capacity.Pool, currency string) finding {
-	if len(state.Kept) == 0 {
+// checkHealth joins all that needs a person. The first names the reason.
+func checkHealth(state *capacity.Pool, view *capacity.View) finding {
+	var found []finding
+	for _, demand := range view.Unhelped(state.Name) {
+		found = append(found, finding{fleet.EventNotHelped, demand.Explain()})
+	}
+	found = found[:min(len(found), shown)]
+	if len(state.Kept) > 0 {
+		found = append(found, describeKept(state, view.Currency))
+	}
+	if differences := state.Differences(); len(differences) > 0 {
+		found = append(found, finding{fleet.EventMismatch, strings.Join(differences, "; ")})
+	}
+	if len(found) == 0 {
 		return finding{message: "no server needs a person"}
 	}
+	for _, other := range found[1:] {
+		found[0].message += "; " + other.message
+	}
+	return found[0]
+}
+
+func describeKept(state *capacity.Pool, currency string) finding {
 	kept := slices.SortedFunc(slices.Values(state.Kept), func(a, b *capacity.Server) int {
 		return cmp.Or(a.Hold.Since.Compare(b.Hold.Since), cmp.Compare(a.ID, b.ID))
 	})
@@ -90,11 +110,11 @@ func checkServers(state *capacity.Pool, currency string) finding {
 	var spend capacity.Spend
 	for i, s := range kept {
 		spend.Add(s)
-		if i < keptShown {
+		if i < shown {
 			parts = append(parts, fmt.Sprintf("server %d (%s), at %s an hour, is %s", s.ID, s.Hostname, offering.Money(s.Price, currency), s.Reason))
 		}
 	}
-	if len(kept) > keptShown {
+	if len(kept) > shown {
 		parts = append(parts, fmt.Sprintf("%d servers are kept in all, at %s an hour", len(kept), spend.Format(currency)))
 	}
 	return finding{kept[0].Hold.Reason, strings.Join(parts, "; ")}

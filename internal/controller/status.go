@@ -55,8 +55,9 @@ func (c *Pools) updateStatus(ctx context.Context, obj *v1alpha1.CherryNodePool, 
 		status.Deploying = state.Arriving
 		status.HourlySpend = state.Spend.Format(view.Currency)
 		status.LastFailure = state.LastFailure
+		status.Differences = state.Differences()
 	}
-	conditions := conditionsOf(obj, r, state, view.Currency)
+	conditions := conditionsOf(obj, r, state, view)
 	ready := conditions[0]
 	readyChanged := meta.SetStatusCondition(&status.Conditions, ready)
 	for _, condition := range conditions[1:] {

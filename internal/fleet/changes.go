@@ -21,6 +21,8 @@ var changes = map[lifecycle.ChangeKind]func(change){
 	lifecycle.SetSilence:    change.setSilence,
 	lifecycle.SetCordon:     change.setCordon,
 	lifecycle.LearnShape:    change.learnShape,
+	lifecycle.Settle:        change.settle,
+	lifecycle.EndProbation:  change.endProbation,
 	lifecycle.CountFailure:  change.countFailure,
 	lifecycle.GiveUp:        change.giveUp,
 	lifecycle.GiveBack:      change.giveBack,
@@ -49,7 +51,7 @@ func (c change) warn(reason, message string) {
 
 func (c change) closeOrder() {
 	if c.Server == nil || (c.Server.Gone() && c.JoinedAs == "" && !c.Server.Ending()) {
-		c.s.record.Drop(c.Order, c.now)
+		c.s.record.Drop(c.Order)
 		return
 	}
 	c.s.record.Close(c.Order)
@@ -57,10 +59,10 @@ func (c change) closeOrder() {
 
 func (c change) dropOrder() {
 	c.warn(EventOrderNotPlaced, fmt.Sprintf("No listing has shown order %s (%s), so it was not placed", c.Order.ID, c.Order.Key))
-	c.s.record.Drop(c.Order, c.now)
+	c.s.record.Drop(c.Order)
 	c.s.record.Abandon(c.Order.Batch)
-	// An order of an earlier leader may never have been sent, which says nothing of its offering.
-	if c.Order.Placed.After(c.s.leaderSince) {
+	// A 429 says nothing of the offering. Nor does an order of an earlier leader, which may never have been sent.
+	if !c.Order.Throttled && c.Order.Placed.After(c.s.leaderSince) {
 		c.s.backOff(c.Order.Group(), "its last order got no answer, and was not placed")
 	}
 	c.s.wake.core = true
@@ -71,10 +73,11 @@ func (c change) completeOrder() {
 	metrics.JoinTime.WithLabelValues(c.PoolName).Observe(took.Seconds())
 	message := fmt.Sprintf("Server %s joined as node %s after %s", c.Server, c.Node.Name, took.Round(time.Second))
 	c.s.events.emit(aboutMachine(c.Machine).normal(EventJoined, message))
-	c.Server.JoinedAt = c.now
+	c.s.record.SetYoung(c.Server.ID, ledger.Young{OrderedAt: c.Order.Placed, JoinedAt: c.now, Config: c.Order.Config})
 	c.s.record.LastJoin = c.now
-	c.s.wake.core = c.s.wake.core || len(c.s.record.Silences) > 0 // It may have been the trial that other purchases wait for.
-	c.s.record.ClearFailures(c.PoolName)
+	// It may have been the trial that other purchases wait for.
+	c.s.wake.core = c.s.wake.core || len(c.s.record.Silences)+len(c.s.record.OfferingFailures) > 0
+	c.s.record.NoteStarted(c.group())
 	c.s.record.Close(c.Order)
 }
 
@@ -111,16 +114,45 @@ func (c change) learnShape() {
 	c.s.record.LearnShape(c.PoolName, c.Server.Plan, seen, current)
 }
 
-// countFailure counts a server against its pool, unless the pool's settings have changed since its order.
+func (c change) settle() {
+	young := c.Young
+	young.SettledAt = c.now
+	c.s.record.SetYoung(c.Server.ID, young)
+}
+
+func (c change) endProbation() {
+	c.s.record.NoteLasted(c.group(), c.Young.OrderedAt)
+	c.s.record.SetYoung(c.Server.ID, ledger.Young{})
+}
+
+func (c change) group() offering.GroupKey {
+	if c.Order != nil {
+		return c.Order.Group()
+	}
+	return offering.GroupKey{Pool: c.PoolName, Key: offering.KeyOf(&c.Server.Server)}
+}
+
+// countFailure counts a server against its offering, unless the pool's settings have changed since its order.
 func (c change) countFailure() {
-	metrics.JoinFailures.WithLabelValues(c.Order.Pool).Inc()
-	p := c.s.pools[c.Order.Pool]
-	if p == nil || c.Order.Config != p.Config {
+	failure := ledger.Failure{
+		Kind: c.action.Failure, Group: c.group(), Reason: fmt.Sprintf("server %s: %s", c.Server, c.action.Reason),
+		Config: c.Young.Config, OrderedAt: c.Young.OrderedAt,
+	}
+	if c.Order != nil {
+		failure.Config = c.Order.Config
+		failure.OrderedAt = c.Order.Placed
+	}
+	if failure.Kind != ledger.Lost {
+		metrics.JoinFailures.WithLabelValues(failure.Group.Pool).Inc()
+	}
+	c.s.record.SetYoung(c.Server.ID, ledger.Young{})
+	if p := c.s.pools[failure.Group.Pool]; p == nil || failure.Config != p.Config {
 		return
 	}
-	sum := c.s.record.CountFailure(p.Name, p.Config, fmt.Sprintf("server %s: %s", c.Server, c.action.Reason), c.now)
-	if sum.Count >= capacity.MaxFailures {
-		c.s.events.announce("", Subject{Pool: p.Name}.warning(EventPoolStopped, capacity.StoppedMessage(sum)))
+	if sum := c.s.record.CountFailure(failure, c.now); sum.Total() >= capacity.MaxFailures {
+		message := capacity.StoppedMessage(failure.Group.Key, sum)
+		c.s.events.announce(failure.Group.Name(), Subject{Pool: failure.Group.Pool}.warning(EventOfferingStopped, message))
+		c.s.pools.dropShortlists()
 	}
 }
 
@@ -130,6 +162,9 @@ func (c change) giveUp() {
 }
 
 func (c change) giveBack() {
+	if !c.Young.JoinedAt.IsZero() {
+		c.endProbation()
+	}
 	c.markForRelease(ledger.Unneeded, c.action.Reason)
 }
 

@@ -38,7 +38,7 @@ type Config struct {
 	Backoff stock.Backoff
 	// ExpendablePriority is the priority below which the core does not drain a pod.
 	ExpendablePriority int
-	// IsStartupTaint knows the taints that mark a node as still starting.
+	// IsStartupTaint knows the start-up taints that the core and its flags name.
 	IsStartupTaint func(key string) bool
 }
 
@@ -47,6 +47,8 @@ type Cache interface {
 	Nodes() []*corev1.Node
 	PodsOn(node string) []*corev1.Pod
 	Volumes() []*corev1.PersistentVolume
+	// TopologyKeys returns the labels that a node's CSI drivers have set.
+	TopologyKeys(node string) []string
 	// DrainBlocker says what would stop the drain of a node with these pods, or is empty.
 	DrainBlocker(node *corev1.Node, pods []*corev1.Pod) string
 	// PodVanishedAt is when a running pod last left a node with no sign that it had been stopped, if that was recent.
@@ -66,6 +68,9 @@ func (*Snapshot) PodsOn(string) []*corev1.Pod { return nil }
 
 // Volumes implements Cache.
 func (*Snapshot) Volumes() []*corev1.PersistentVolume { return nil }
+
+// TopologyKeys implements Cache.
+func (*Snapshot) TopologyKeys(string) []string { return nil }
 
 // DrainBlocker implements Cache.
 func (*Snapshot) DrainBlocker(*corev1.Node, []*corev1.Pod) string { return "" }

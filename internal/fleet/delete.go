@@ -154,6 +154,7 @@ func (d deleter) keepCordoned(ctx context.Context, id int) error {
 func noteDeleted(s *state, server *inventory.Server, notFound bool) {
 	metrics.Deletes.WithLabelValues(server.Pool, "accepted").Inc()
 	server.Delete = inventory.Delete{AcceptedAt: time.Now(), Unconfirmed: notFound, RetryAt: time.Now().Add(lifecycle.DeleteLag)}
+	s.noteLastHour(s.machineOf(server), time.Now())
 	release := s.record.Releases[server.ID]
 	if release == nil {
 		return

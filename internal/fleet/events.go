@@ -20,25 +20,28 @@ import (
 
 // Reasons of events. A scale-up that is held back has its obstacle's reason.
 const (
-	EventOrdered        = "Ordered"
-	EventOrderRefused   = "OrderRefused"
-	EventOrderUnknown   = "OrderUnconfirmed"
-	EventOrderNotPlaced = "OrderNotPlaced"
-	EventJoined         = "Joined"
-	EventServerFailed   = "ServerFailed"
-	EventPoolStopped    = "PoolStopped"
-	EventHeld           = "Held"
-	EventReleased       = "Released"
-	EventDeleteFailed   = "DeleteFailed"
-	EventDeleteCanceled = "DeleteCanceled"
-	EventReclaimed      = "Reclaimed"
-	EventVanished       = "Vanished"
-	EventDisowned       = "Disowned"
-	EventUnsureShape    = "UnsureShape"
-	EventTermination    = "TerminationDate"
-	EventUnmanaged      = "UnmanagedServer"
-	EventKept           = "ServerKept"
-	EventMarkFailed     = "TagFailed"
+	EventOrdered         = "Ordered"
+	EventOrderRefused    = "OrderRefused"
+	EventOrderUnknown    = "OrderUnconfirmed"
+	EventOrderNotPlaced  = "OrderNotPlaced"
+	EventJoined          = "Joined"
+	EventServerFailed    = "ServerFailed"
+	EventOfferingStopped = "OfferingStopped"
+	EventNotHelped       = "PodNotHelped"
+	EventMismatch        = "TemplateMismatch"
+	EventPoolStopped     = "PoolStopped"
+	EventHeld            = "Held"
+	EventReleased        = "Released"
+	EventDeleteFailed    = "DeleteFailed"
+	EventDeleteCanceled  = "DeleteCanceled"
+	EventReclaimed       = "Reclaimed"
+	EventVanished        = "Vanished"
+	EventDisowned        = "Disowned"
+	EventUnsureShape     = "UnsureShape"
+	EventTermination     = "TerminationDate"
+	EventUnmanaged       = "UnmanagedServer"
+	EventKept            = "ServerKept"
+	EventMarkFailed      = "TagFailed"
 )
 
 // repeatAfter renews a standing event before the API server's one-hour retention drops it.
@@ -170,6 +173,13 @@ func (e *events) reportPool(p *capacity.Pool) {
 	subject := Subject{Pool: p.Name}
 	for _, problem := range pool.Problems(p.Problem) {
 		e.announce(problem, subject.warning(string(capacity.NotInCatalogue), problem))
+	}
+	if p.Obstacle.Reason == capacity.JoinFailures {
+		e.announce("", subject.warning(EventPoolStopped, p.Obstacle.Message))
+	}
+	for _, difference := range p.Differences() {
+		// A cloud-config pool has no way to list its taints, so there a difference is to be expected.
+		e.announce(difference, Event{Subject: subject, Warning: p.Object != nil, Reason: EventMismatch, Message: "Purchases go by real nodes, and " + difference})
 	}
 	for _, g := range p.Groups {
 		if g.Hardware.Sockets > 1 && len(g.Members) > 0 && g.Learned.Capacity == nil && p.Capacity.Cpu().IsZero() {

@@ -45,6 +45,7 @@ func (s *state) machineOf(server *inventory.Server) lifecycle.Machine {
 		Server: server, Order: record.OrderOf(id), Release: record.Releases[id],
 		Node: server.Node, JoinedAs: record.Nodes[id], ControlPlane: record.ControlPlane[id],
 		Silence: record.Silences[id], CordonedAt: record.Cordons[id], Hold: record.Holds[id],
+		Young: record.Young[id], LastHour: record.LastHours[id],
 	}
 	poolName, ours := server.Owner(m.Order)
 	m.Ours = ours
@@ -58,7 +59,7 @@ func (s *state) machineOf(server *inventory.Server) lifecycle.Machine {
 			m.Suspects = nodematch.Suspects(s.inventory.UnmatchedNodes(), server.Clues(record), poolName)
 		}
 	case m.Node != nil && m.Order != nil && m.Pool != nil:
-		m.Started = nodestate.HasStarted(m.Node, m.Pool, s.cfg.IsStartupTaint)
+		m.Started = nodestate.HasStarted(m.Node, m.Pool)
 	}
 	return m
 }
@@ -74,10 +75,10 @@ func (s *state) addPool(m *lifecycle.Machine, name string) {
 
 // missingMetadata gives a new node what its template promised and its user data left out.
 func missingMetadata(m lifecycle.Machine) nodeops.Edit {
-	// A taint that the node came with and has lost was lifted on purpose, by a CNI agent for one.
+	// A taint that the node came with and has lost was lifted on purpose. So may a start-up taint have been.
 	var taints []corev1.Taint
 	if !bootstrap.RegistersTaints(m.Pool) {
-		taints = m.Pool.NodeTaints()
+		taints = m.Pool.LastingTaints()
 		if m.Server.Stage != cherry.Running {
 			taints = append(taints, pool.GateTaint)
 		}
@@ -92,6 +93,7 @@ func (s *state) env(now time.Time) lifecycle.Env {
 		ListingCurrent: s.inventory.Current(now), APIDown: s.inventory.ListErr != nil, ScaleDownDisabled: s.cfg.ScaleDownDisabled,
 		Usage:      func(m lifecycle.Machine) lifecycle.Usage { return s.usage(m, s.cfg.Cache.PodsOn) },
 		Census:     func(pool string) lifecycle.Census { return census()[pool] },
+		Profile:    s.profileOf,
 		KnowsShape: s.record.KnowsShape,
 	}
 }

@@ -8,12 +8,15 @@ package fleet
 import (
 	"context"
 	"errors"
+	"maps"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/klog/v2"
 
+	"cherry-autoscaler/internal/backstop"
 	"cherry-autoscaler/internal/bootstrap"
 	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/ledger"
@@ -236,11 +239,23 @@ func (m *Manager) RefreshStock(ctx context.Context, since time.Time) {
 	}
 }
 
-// SetHalted notes why the core has stopped all scaling, so that pools can say so. No text means that it has not.
-func (m *Manager) SetHalted(why string) {
-	if m.View().Halted != why {
-		m.update(func(s *state) { s.halted = why })
+// SetHalted notes where the core refuses to scale, so that pools can say so.
+func (m *Manager) SetHalted(halt capacity.Halt) {
+	if !m.View().Halted.Equal(halt) {
+		m.update(func(s *state) { s.halted = halt })
 	}
+}
+
+// SetDemands records what the backstop has found. The map must not be changed afterwards.
+func (m *Manager) SetDemands(demands map[backstop.Family]backstop.Demand) {
+	if maps.EqualFunc(m.View().Demands, demands, func(a, b backstop.Demand) bool { return reflect.DeepEqual(a, b) }) {
+		return
+	}
+	m.update(func(s *state) {
+		s.record.Demands = demands
+		s.record.Touch()
+		s.wake.reconcile = true
+	})
 }
 
 // Announce emits an event, unless one with the same pool, reason and topic is still current.

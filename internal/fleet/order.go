@@ -95,6 +95,7 @@ func (p *purchase) reserve(s *state, count int) error {
 	p.spec = p.pool.Spec
 	p.offering = group.Offering
 	p.done = make(chan struct{})
+	p.placed = time.Now()
 	for range min(count, group.Room) {
 		if err := p.addTicket(); err != nil {
 			return err
@@ -112,13 +113,13 @@ func (p *purchase) addTicket() error {
 	id := strings.ToLower(rand.Text()[:orderIDLength])
 	hostname, hostnameErr := bootstrap.Hostname(p.m.cfg.Cluster, p.spec.Pool, id)
 	token, tokenErr := bootstrap.NewToken(p.spec.Pool)
-	p.tickets = append(p.tickets, ticket{id: id, hostname: hostname, token: token, placed: time.Now()})
+	p.tickets = append(p.tickets, ticket{id: id, hostname: hostname, token: token})
 	return cmp.Or(hostnameErr, tokenErr)
 }
 
 func (p *purchase) newOrder(t ticket) *ledger.Order {
 	order := &ledger.Order{
-		ID: t.id, Pool: p.key.Pool, Key: p.key.Key, Hostname: t.hostname, Price: p.offering.Price, Placed: t.placed,
+		ID: t.id, Pool: p.key.Pool, Key: p.key.Key, Hostname: t.hostname, Price: p.offering.Price, Placed: p.placed,
 		Config: p.spec.Config, Shape: p.spec.ShapeConfig, Sending: true,
 	}
 	if bootstrap.MintsTokens(p.spec.Pool) {

@@ -17,6 +17,8 @@ type poolSet map[string]*poolState
 // poolState lasts for as long as a pool's settings stay the same.
 type poolState struct {
 	*capacity.Spec
+	// given is the pool as SetPools got it.
+	given *pool.Pool
 	// shortlist is nil when it must be picked anew.
 	shortlist []offering.Offering
 	// turn lets one of the pool's orders queue for the rate limit at a time, so that pools take turns.
@@ -26,7 +28,7 @@ type poolState struct {
 // has reports whether the set has a pool with exactly these settings.
 func (set poolSet) has(p *pool.Pool) bool {
 	known := set[p.Name]
-	return known != nil && (known.Pool == p || reflect.DeepEqual(known.Pool, p))
+	return known != nil && (known.given == p || reflect.DeepEqual(known.given, p))
 }
 
 func (set poolSet) same(pools []*pool.Pool) bool {

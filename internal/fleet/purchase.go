@@ -37,6 +37,8 @@ type purchase struct {
 	offering offering.Offering
 	info     bootstrap.ClusterInfo
 	tickets  []ticket
+	// placed is the same for all its orders, which is how the backstop finds them.
+	placed time.Time
 
 	// failure is the first error. The manager's mutex guards it until done is closed.
 	failure error
@@ -47,7 +49,6 @@ type purchase struct {
 type ticket struct {
 	id, hostname string
 	token        pool.Token
-	placed       time.Time
 }
 
 // sendAll sends the orders in parallel, as fast as the rate limit lets them go. None is ever sent twice.
@@ -86,7 +87,7 @@ func (p *purchase) send(t ticket, endTurn func()) (cherry.Server, error) {
 		return cherry.Server{}, cherry.NotSent(err)
 	}
 
-	tags := map[string]string{pool.ClusterTag: m.cfg.Cluster, pool.PoolTag: spec.Name, pool.OrderTag: t.id}
+	tags := map[string]string{pool.ClusterTag: m.cfg.Cluster, pool.PoolTag: spec.Name, pool.OrderTag: t.id, pool.TemplateTag: spec.Template}
 	maps.Copy(tags, spec.Tags)
 	order := cherry.Order{
 		Plan: p.offering.Plan, Region: p.offering.Region, Spot: p.offering.IsSpot(), Image: spec.Image, Hostname: t.hostname,
@@ -108,7 +109,7 @@ func (p *purchase) grantToken(t ticket) error {
 	}
 	ctx, cancel := context.WithTimeout(p.m.leaderCtx, kubeTimeout)
 	defer cancel()
-	return p.m.joiner.Grant(ctx, p.spec.Pool, t.token, t.hostname, t.placed.Add(p.spec.Times.Provision+tokenSlack))
+	return p.m.joiner.Grant(ctx, p.spec.Pool, t.token, t.hostname, p.placed.Add(p.spec.Times.Provision+tokenSlack))
 }
 
 // stillWanted withdraws queued orders after a stop, a pool edit, an outage or a refusal.
@@ -148,6 +149,7 @@ func (p *purchase) noteOutcome(s *state, t ticket, facts cherry.Server, err erro
 	if order != nil {
 		order.Sending = false
 		order.Answered = time.Now()
+		order.Throttled = cherry.IsThrottled(err)
 		if err == nil && order.Server == 0 {
 			bindReply(s, order, facts)
 		}
@@ -182,7 +184,6 @@ func bindReply(s *state, order *ledger.Order, facts cherry.Server) {
 	facts.Region = order.Region
 	facts.Spot = order.IsSpot()
 	facts.Hostname = cmp.Or(facts.Hostname, order.Hostname)
-	facts.Created = cmp.Or(facts.Created, order.Answered)
 	facts.Tags = nil
 	facts.Unreadable = false
 	s.inventory.Merge(&facts, order.Placed)

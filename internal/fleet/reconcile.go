@@ -18,7 +18,7 @@ import (
 const (
 	// reconcileGap lets a burst of node events share one round.
 	reconcileGap = 200 * time.Millisecond
-	// watchPeriod keeps the clocks of silent and cordoned servers running when listings are slow.
+	// watchPeriod keeps the clocks of silent, cordoned and young servers running when listings are slow.
 	watchPeriod = time.Minute
 	// maxKubeCalls is how many calls to the API server a round makes at a time.
 	maxKubeCalls = 16
@@ -55,7 +55,7 @@ func (r reconciler) period() time.Duration {
 	r.m.read(func(s *state) {
 		if s.blind || s.record.Unsaved || s.record.InFlight() || len(s.record.Revoke) > 0 {
 			period = busyPeriod
-		} else if len(s.record.Silences)+len(s.record.Cordons) > 0 {
+		} else if len(s.record.Silences)+len(s.record.Cordons)+len(s.record.Young) > 0 {
 			period = watchPeriod
 		}
 	})
@@ -102,11 +102,16 @@ func firstError(errs []error) error {
 // decide makes every change that is due, and plans the calls.
 func (r reconciler) decide(s *state, now time.Time) *roundPlan {
 	s.observe(now)
-	s.record.SetPools(s.pools.names())
 	s.watch(now)
+	s.prune(now)
 	s.pinVolumes()
-	s.retries.GC()
-	plan, env, holds := &roundPlan{}, s.env(now), map[int]ledger.Hold{}
+	for name, p := range s.pools {
+		if p.Broken == "" {
+			s.record.NoteTemplate(name, p.Template)
+		}
+	}
+	plan, env := &roundPlan{}, s.env(now)
+	holds, toLearnFrom := map[int]ledger.Hold{}, samples{}
 	for m := range s.machines {
 		m = r.advance(s, m, env, plan)
 		if m.Server == nil {
@@ -115,8 +120,11 @@ func (r reconciler) decide(s *state, now time.Time) *roundPlan {
 		if hold := lifecycle.HoldOf(m, env); hold.Reason != "" {
 			holds[m.Server.ID] = hold
 		}
+		s.noteLastHour(m, now)
+		toLearnFrom.add(s, m, now)
 	}
 	s.record.SetHolds(holds)
+	s.learn(toLearnFrom, now)
 	for token := range s.record.Revoke {
 		plan.tasks = append(plan.tasks, r.revokeToken(token))
 	}

@@ -35,16 +35,14 @@ func (m *Manager) Release(requests []Request) map[int]error {
 		return failures
 	}
 
-	err := m.journal.save(m.leaderCtx)
-	m.update(func(s *state) {
-		for _, id := range admitted {
-			settleAdmission(s, id, err)
-		}
-	})
-	if err != nil {
-		for _, id := range admitted {
-			failures[id] = err
-		}
+	if err := m.journal.save(m.leaderCtx); err != nil {
+		m.update(func(s *state) {
+			for _, id := range admitted {
+				s.inventory.Servers[id].Delete.InFlight = false
+				s.record.CancelRelease(id)
+				failures[id] = err
+			}
+		})
 		return failures
 	}
 	maps.Copy(failures, deleter{m}.deleteRecorded(admitted))
@@ -73,6 +71,7 @@ func admit(s *state, requests []Request, failures map[int]error) (admitted []int
 		}
 		taken[m.PoolName]++
 		s.apply(m, lifecycle.Change{Kind: lifecycle.GiveBack, Reason: "it is no longer needed"}, now)
+		s.noteLastHour(s.machineOf(server), now)
 		server.Delete.InFlight = true
 		admitted = append(admitted, request.ID)
 	}
@@ -92,19 +91,6 @@ func checkScaleDown(m lifecycle.Machine, p *capacity.Pool, taken int, force bool
 		return fmt.Errorf("pool %q would fall below its minimum of %d", p.Name, p.MinSize)
 	}
 	return nil
-}
-
-// settleAdmission takes a release back if it could not be recorded. A server that goes before it has started is a failure.
-func settleAdmission(s *state, id int, saveErr error) {
-	server := s.inventory.Servers[id]
-	if saveErr != nil {
-		server.Delete.InFlight = false
-		s.record.CancelRelease(id)
-		return
-	}
-	if m := s.machineOf(server); m.Order != nil {
-		s.apply(m, lifecycle.Change{Kind: lifecycle.CountFailure, Reason: lifecycle.NeverReady}, time.Now())
-	}
 }
 
 // Destroy deletes servers of this cluster whatever runs on them, for tearing it down. It records and retries nothing.

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
 	"time"
 
 	"k8s.io/client-go/util/flowcontrol"
@@ -10,6 +11,7 @@ import (
 	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/inventory"
 	"cherry-autoscaler/internal/ledger"
+	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/stock"
@@ -42,8 +44,7 @@ type state struct {
 	rests        *stock.Rests
 	retries      *flowcontrol.Backoff
 
-	// halted says why the core has stopped all scaling, if it has.
-	halted string
+	halted capacity.Halt
 
 	wake wakeups
 }
@@ -85,8 +86,10 @@ func (s *state) setPools(pools []*pool.Pool) {
 			next[p.Name] = s.pools[p.Name]
 			continue
 		}
-		spec := capacity.NewSpec(p, s.cfg.Times).WithCatalogue(s.stock.Catalogue)
-		next[p.Name] = &poolState{Spec: spec, turn: make(chan struct{}, 1)}
+		own := *p
+		own.IsFlagStartupTaint = s.cfg.IsStartupTaint
+		spec := capacity.NewSpec(&own, s.cfg.Times).WithCatalogue(s.stock.Catalogue)
+		next[p.Name] = &poolState{Spec: spec, given: p, turn: make(chan struct{}, 1)}
 		s.rests.ForgetPool(p.Name)
 	}
 	s.pools = next
@@ -145,6 +148,23 @@ func (s *state) watch(now time.Time) {
 	s.wasBlind = false
 }
 
+// noteLastHour keeps the last paid hour of a server that is leaving, which spend caps go on counting.
+func (s *state) noteLastHour(m lifecycle.Machine, now time.Time) {
+	if hour, leaving := lifecycle.LastHour(m, now); leaving {
+		s.record.SetLastHour(m.Server.ID, hour)
+	}
+}
+
+// prune drops what the record and the retries hold of pools and servers that no longer need it.
+func (s *state) prune(now time.Time) {
+	s.record.SetPools(s.pools.names())
+	s.retries.GC()
+	maps.DeleteFunc(s.record.LastHours, func(id int, hour ledger.LastHour) bool {
+		return now.After(hour.Until) && (!hour.Ended || s.inventory.Servers[id] == nil)
+	})
+	maps.DeleteFunc(s.record.Created, func(id int, _ time.Time) bool { return s.inventory.Servers[id] == nil && !s.record.Tracks(id) })
+}
+
 // quiet reports that nothing is under way and that no node has changed.
 func (s *state) quiet() bool {
 	return !s.record.InFlight() && len(s.rests.Active) == 0 && !s.inventory.NeedsMatching(s.cfg.Cache.Nodes())
@@ -166,7 +186,7 @@ func (s *state) staleReason(now time.Time) string {
 }
 
 func (s *state) buildView(now time.Time) *capacity.View {
-	supply := capacity.Supply{Taken: map[offering.Key]int{}, Rests: s.rests.Active}
+	supply := capacity.Supply{Taken: map[offering.Key]int{}, Rests: s.rests.Active, Record: s.record}
 	for _, order := range s.record.Orders {
 		if order.Sending || !order.Answered.Before(s.stock.At) {
 			supply.Taken[order.Key]++

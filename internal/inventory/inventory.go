@@ -55,7 +55,10 @@ func (inv *Inventory) Merge(facts *cherry.Server, began time.Time) *Server {
 		return s
 	}
 	samePrice := !s.SeenAt.IsZero() && s.Plan == facts.Plan && s.Rate.Valid == facts.Rate.Valid && s.Rate.Decimal.Equal(facts.Rate.Decimal)
+	created := s.Created
 	s.Server = *facts
+	s.LacksCreated = facts.Created.IsZero()
+	s.Created = cmp.Or(facts.Created, created)
 	s.SeenAt = began
 	s.Pool = s.Tags[pool.PoolTag]
 	s.OrderID = s.Tags[pool.OrderTag]
@@ -95,7 +98,7 @@ func orderFor(s *Server, byID, byHostname map[string]*ledger.Order) *ledger.Orde
 	if len(s.Tags) > 0 {
 		return byID[s.OrderID]
 	}
-	if order := byHostname[s.Hostname]; order != nil && s.Created.After(order.Placed.Add(-nodematch.ClockSkew)) {
+	if order := byHostname[s.Hostname]; order != nil && (s.Created.IsZero() || s.Created.After(order.Placed.Add(-nodematch.ClockSkew))) {
 		return order
 	}
 	return nil

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,6 +41,9 @@ func (inv *Inventory) NeedsMatching(nodes []*corev1.Node) bool {
 
 // MatchNodes gives each server its node, and records the servers of ours that have joined.
 func (inv *Inventory) MatchNodes(nodes []*corev1.Node, record *ledger.Record, controlPlaneLabel string) {
+	for _, s := range inv.Servers {
+		s.fillCreated(record)
+	}
 	result := nodematch.Nodes(nodes, func(yield func(nodematch.Server) bool) {
 		for _, s := range inv.Servers {
 			if !yield(s.Clues(record)) {
@@ -58,6 +62,18 @@ func (inv *Inventory) MatchNodes(nodes []*corev1.Node, record *ledger.Record, co
 		s.Match = result.ByServer[id]
 		s.noteNode(record, controlPlaneLabel)
 	}
+}
+
+// fillCreated dates a server by its order where the API does not. The paid hour is counted from that.
+func (s *Server) fillCreated(record *ledger.Record) {
+	if !s.LacksCreated {
+		return
+	}
+	if order := record.OrderOf(s.ID); order != nil && record.Created[s.ID].IsZero() {
+		record.Created[s.ID] = order.Placed
+		record.Touch()
+	}
+	s.Created = cmp.Or(record.Created[s.ID], record.Dropped[s.OrderID])
 }
 
 // noteNode keeps what will be needed to find the server's node again.

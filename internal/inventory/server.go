@@ -22,6 +22,8 @@ type Server struct {
 	ProviderID string
 	// Price is the hourly price, as exact as it is known.
 	Price decimal.NullDecimal
+	// LacksCreated is true if the API gives no usable time of creation. Created is then that of its order, if known.
+	LacksCreated bool
 	// Pool and OrderID are its tags.
 	Pool, OrderID string
 	// JoinMark is its joined tag. Once seen it stays, since listings may lag behind the write.
@@ -42,8 +44,6 @@ type Server struct {
 	LastNode *corev1.Node
 	// Volume names one that only its node can reach.
 	Volume string
-	// JoinedAt is when this process closed its order.
-	JoinedAt time.Time
 
 	Mark   Mark
 	Delete Delete

@@ -59,6 +59,8 @@ func (inv *Inventory) NeedsVerify(listedAt time.Time, record *ledger.Record, nod
 func (s *Server) needsVerify(listedAt time.Time, record *ledger.Record) bool {
 	listed := !s.ListedAt.Before(listedAt)
 	switch {
+	case s.Unknown() && record.Tracks(s.ID):
+		return false // It is among the unknown ids.
 	case s.Gone():
 		return listed && s.Stage != cherry.Terminating
 	case s.NotFound() || !s.Delete.AcceptedAt.IsZero():

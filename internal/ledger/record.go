@@ -12,10 +12,12 @@ import (
 
 	"github.com/shopspring/decimal"
 
+	"cherry-autoscaler/internal/backstop"
 	"cherry-autoscaler/internal/offering"
+	"cherry-autoscaler/internal/profile"
 )
 
-// MaxOpenOrders keeps the record well within a ConfigMap's 1 MiB.
+// MaxOpenOrders keeps the record small enough to write before each purchase.
 const MaxOpenOrders = 1500
 
 // AdoptedPrefix starts the id of an order that was opened for a server which this record did not order.
@@ -42,8 +44,9 @@ type Record struct {
 	ControlPlane map[int]bool `json:"controlPlane"`
 	// Revoke holds the ids of tokens that are no longer needed.
 	Revoke map[string]bool `json:"revoke"`
-	// Failures counts, by pool, the servers in a row that did not join.
-	Failures map[string]*Failures `json:"failures"`
+	// Failures is by pool, and OfferingFailures by the name of a pool's offering.
+	Failures         map[string]*Failures `json:"failures"`
+	OfferingFailures map[string]*Failures `json:"offeringFailures,omitempty"`
 	// Shapes are learned from nodes, by plan and by pool/plan.
 	Shapes map[string]Shape `json:"shapes"`
 
@@ -51,12 +54,21 @@ type Record struct {
 	WatchedAt time.Time `json:"watchedAt,omitzero"`
 	// LastJoin is when an order was last completed.
 	LastJoin time.Time `json:"lastJoin,omitzero"`
-	// Dropped holds the time at which each order was closed for want of a server.
+	// Dropped holds the orders that were closed for want of a server, with the time at which each was placed.
 	Dropped map[string]time.Time `json:"dropped,omitempty"`
 	// Silences, Cordons and Holds are by server id. A cordon's time is when it was first seen.
 	Silences map[int]Silence   `json:"silences,omitempty"`
 	Cordons  map[int]time.Time `json:"cordons,omitempty"`
 	Holds    map[int]Hold      `json:"holds,omitempty"`
+	// Young, LastHours and Created are by server id too. Created stands in where the API gives no usable time.
+	Young     map[int]Young     `json:"young,omitempty"`
+	LastHours map[int]LastHour  `json:"lastHours,omitempty"`
+	Created   map[int]time.Time `json:"created,omitempty"`
+	// Profiles are learned from nodes, by pool. FirstTemplates holds each pool's template hash as first seen.
+	Profiles       map[string]profile.Set `json:"profiles,omitempty"`
+	FirstTemplates map[string]string      `json:"firstTemplates,omitempty"`
+	// Demands follows whether purchases help their pods. The map is replaced, never changed.
+	Demands map[backstop.Family]backstop.Demand `json:"demands,omitempty"`
 
 	// Unsaved is true from a change until the next write begins.
 	Unsaved bool `json:"-"`
@@ -97,6 +109,8 @@ type Order struct {
 	Sending bool `json:"-"`
 	// Answered is when the reply came, or when this process took over an order that had none.
 	Answered time.Time `json:"-"`
+	// Throttled is true if the reply was a 429.
+	Throttled bool `json:"-"`
 	// Misses counts the trusted listings since then that lacked the order.
 	Misses int `json:"-"`
 }
@@ -125,18 +139,24 @@ type Release struct {
 // New returns an empty record.
 func New() *Record {
 	return &Record{
-		Version:       version,
-		Orders:        map[string]*Order{},
-		Releases:      map[int]*Release{},
-		Nodes:         map[int]string{},
-		ControlPlane:  map[int]bool{},
-		Revoke:        map[string]bool{},
-		Failures:      map[string]*Failures{},
-		Shapes:        map[string]Shape{},
-		Dropped:       map[string]time.Time{},
-		Silences:      map[int]Silence{},
-		Cordons:       map[int]time.Time{},
-		orderByServer: map[int]*Order{},
+		Version:          version,
+		Orders:           map[string]*Order{},
+		Releases:         map[int]*Release{},
+		Nodes:            map[int]string{},
+		ControlPlane:     map[int]bool{},
+		Revoke:           map[string]bool{},
+		Failures:         map[string]*Failures{},
+		Shapes:           map[string]Shape{},
+		Dropped:          map[string]time.Time{},
+		Silences:         map[int]Silence{},
+		Cordons:          map[int]time.Time{},
+		OfferingFailures: map[string]*Failures{},
+		Young:            map[int]Young{},
+		LastHours:        map[int]LastHour{},
+		Created:          map[int]time.Time{},
+		Profiles:         map[string]profile.Set{},
+		FirstTemplates:   map[string]string{},
+		orderByServer:    map[int]*Order{},
 	}
 }
 
@@ -250,6 +270,8 @@ func (r *Record) Forget(server int) {
 	delete(r.ControlPlane, server)
 	delete(r.Silences, server)
 	delete(r.Cordons, server)
+	delete(r.Young, server)
+	delete(r.Created, server)
 	r.Touch()
 }
 
@@ -264,6 +286,8 @@ func (r *Record) SetPools(names []string) {
 		return !found
 	}
 	maps.DeleteFunc(r.Failures, func(pool string, _ *Failures) bool { return removed(pool) })
+	maps.DeleteFunc(r.Profiles, func(pool string, _ profile.Set) bool { return removed(pool) })
+	maps.DeleteFunc(r.FirstTemplates, func(pool, _ string) bool { return removed(pool) })
 	maps.DeleteFunc(r.Shapes, func(key string, _ Shape) bool {
 		pool, _, perPool := strings.Cut(key, "/")
 		return perPool && removed(pool)

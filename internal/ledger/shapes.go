@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"cherry-autoscaler/internal/offering"
+	"cherry-autoscaler/internal/profile"
 )
 
 // Shape is the size that a real node had.
@@ -41,4 +42,20 @@ func (r *Record) ShapeOf(pool, plan, config string) offering.Shape {
 		return own.Shape
 	}
 	return r.Shapes[plan].Shape
+}
+
+// ProfileOf returns what is known of an offering's nodes in a pool, if they were built from this template.
+func (r *Record) ProfileOf(pool string, key offering.Key, template string) profile.Profile {
+	if known := r.Profiles[pool].For(key); known.Template == template {
+		return known
+	}
+	return profile.Profile{}
+}
+
+// NoteTemplate keeps the first template hash that a pool is seen with.
+func (r *Record) NoteTemplate(pool, template string) {
+	if r.FirstTemplates[pool] == "" {
+		r.FirstTemplates[pool] = template
+		r.Touch()
+	}
 }

@@ -15,11 +15,8 @@ import (
 	"k8s.io/client-go/util/retry"
 )
 
-const (
-	recordKey = "record.json"
-	// callTimeout bounds one call to the API server.
-	callTimeout = 15 * time.Second
-)
+// callTimeout bounds one call to the API server.
+const callTimeout = 15 * time.Second
 
 // ErrDeposed means that another process has taken over the record.
 var ErrDeposed = errors.New("another autoscaler has taken over the order record")
@@ -131,15 +128,15 @@ func (s *Store) fetch(ctx context.Context) (string, error) {
 		return "", err
 	}
 	s.last = found
-	return found.Data[recordKey], nil
+	return unpack(found)
 }
 
 func (s *Store) swap(ctx context.Context, data []byte) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	next := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: s.name},
-		Data:       map[string]string{recordKey: string(data)},
+	next := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: s.name}}
+	if err := pack(data, next); err != nil {
+		return err
 	}
 	if s.last == nil {
 		next, err = s.client.Create(ctx, next, metav1.CreateOptions{})

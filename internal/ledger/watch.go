@@ -45,6 +45,7 @@ func (r *Record) Watch(now time.Time) (gap bool) {
 		r.Touch()
 	}
 	maps.DeleteFunc(r.Dropped, func(_ string, at time.Time) bool { return now.Sub(at) > droppedFor })
+	r.expireFailures(now)
 	if now.Sub(last) <= maxGap {
 		return false
 	}
@@ -85,9 +86,9 @@ func (r *Record) SetHolds(holds map[int]Hold) {
 }
 
 // Drop closes an order that seems to have no server, and remembers it in case one shows up after all.
-func (r *Record) Drop(o *Order, now time.Time) {
+func (r *Record) Drop(o *Order) {
 	r.Close(o)
 	if !o.Unproven && len(r.Dropped) < MaxOpenOrders {
-		r.Dropped[o.ID] = now
+		r.Dropped[o.ID] = o.Placed
 	}
 }

@@ -16,7 +16,8 @@ type Change struct {
 	Kind ChangeKind
 	// Reason is for people.
 	Reason string
-	// Silence is for SetSilence, and At for SetCordon.
+	// Failure is for CountFailure, Silence for SetSilence, and At for SetCordon.
+	Failure ledger.FailureKind
 	Silence ledger.Silence
 	At      time.Time
 }
@@ -39,7 +40,11 @@ const (
 	SetCordon
 	// LearnShape keeps the size of the server's node.
 	LearnShape
-	// CountFailure counts the server against its pool.
+	// Settle stops waiting for a new node to become what its template promised.
+	Settle
+	// EndProbation notes that a young server has lasted.
+	EndProbation
+	// CountFailure counts the server against its offering.
 	CountFailure
 	// GiveUp decides to delete a server that failed.
 	GiveUp
@@ -96,11 +101,19 @@ func do(kinds ...ChangeKind) []Action {
 	return actions
 }
 
-// giveUp makes the actions for a failed server. One that is the pool's fault counts towards stopping the pool.
-func giveUp(m Machine, reason string, poolsFault bool) []Action {
+// giveUp makes the actions for a failed server. One of this record's own orders counts against its offering.
+func giveUp(m Machine, kind ledger.FailureKind, reason string) []Action {
 	actions := []Action{Change{Kind: GiveUp, Reason: reason}}
-	if poolsFault && m.Order != nil {
-		actions = append(actions, Change{Kind: CountFailure, Reason: reason})
+	if m.Order != nil && !m.Order.Unproven {
+		actions = append(actions, Change{Kind: CountFailure, Failure: kind, Reason: reason})
 	}
 	return actions
+}
+
+// endedByCherry is the kind of failure of a server that went before it joined. For a spot server that is a reclaim.
+func endedByCherry(order *ledger.Order) ledger.FailureKind {
+	if order.IsSpot() {
+		return ledger.Lost
+	}
+	return ledger.NotDeployed
 }

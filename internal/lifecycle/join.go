@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"cherry-autoscaler/internal/cherry"
+	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/nodematch"
 	"cherry-autoscaler/internal/nodestate"
 )
@@ -15,6 +16,8 @@ const (
 	// That is the request's own time-out and three minutes for listings to lag.
 	settleTime     = 5 * time.Minute
 	settleListings = 3
+	// A request over the rate limit is most likely turned away before anything is done. Its order is settled within a minute.
+	throttledSettleTime = 35 * time.Second
 	// markPatience is how long a node's pods wait while the API refuses the tag that marks its join.
 	markPatience = time.Minute
 	// markAge is the age up to which a server's join is marked. No restored record is likely to await an older one.
@@ -32,6 +35,9 @@ func settleOrder(m Machine, env Env) []Action {
 	}
 	if order.Server != 0 || order.Sending || !env.ListingCurrent {
 		return nil
+	}
+	if order.Throttled && env.ListedAt.Sub(order.Answered) > throttledSettleTime {
+		return do(DropOrder)
 	}
 	// Listings that always leave something out must not hold an order for good.
 	enoughListings := order.Misses >= settleListings || m.overdue(env.Now.Add(-settleTime))
@@ -54,7 +60,11 @@ func awaitJoin(m Machine, env Env) []Action {
 	case m.Order.Placed.Before(env.WatchingSince()) && env.Now.Sub(env.WatchingSince()) < NodeGrace:
 		return nil
 	}
-	return giveUp(m, fmt.Sprintf("it did not join within %s", m.Times.Provision), true)
+	kind := ledger.NotDeployed
+	if m.Server.Stage == cherry.Running {
+		kind = ledger.NotJoined
+	}
+	return giveUp(m, kind, fmt.Sprintf("it did not join within %s", m.Times.Provision))
 }
 
 // awaitStart gives up on a node that cannot take pods by its deadline, if its kubelet shows it empty.
@@ -66,9 +76,9 @@ func awaitStart(m Machine, env Env) []Action {
 	mayGo := m.Node != nil && nodestate.KubeletIsAlive(m.Node) && !nodestate.ScaleDownDisabled(m.Node) &&
 		!m.Pool.Paused && !env.ScaleDownDisabled && CheckDelete(m, env) == nil
 	if mayGo {
-		return giveUp(m, NeverReady, true)
+		return giveUp(m, ledger.NotJoined, NeverReady)
 	}
-	return []Action{Change{Kind: CountFailure, Reason: NeverReady}, Change{Kind: CloseOrder}}
+	return []Action{Change{Kind: CountFailure, Failure: ledger.NotJoined, Reason: NeverReady}, Change{Kind: CloseOrder}}
 }
 
 // prepareNode gives a node what only the autoscaler can give it.

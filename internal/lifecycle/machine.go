@@ -14,6 +14,7 @@ import (
 	"cherry-autoscaler/internal/nodestate"
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
+	"cherry-autoscaler/internal/profile"
 )
 
 // NodeGrace is how long a node may be NotReady or missing and still count as capacity.
@@ -43,7 +44,9 @@ type Machine struct {
 	Suspects     []*corev1.Node
 	ControlPlane bool
 
-	// Silence, CordonedAt and Hold are as last recorded, or zero.
+	// These are as last recorded, or zero.
+	Young      ledger.Young
+	LastHour   ledger.LastHour
 	Silence    ledger.Silence
 	CordonedAt time.Time
 	Hold       ledger.Hold
@@ -101,6 +104,8 @@ type Env struct {
 	// Usage and Census are asked only about servers that may be deleted.
 	Usage  func(Machine) Usage
 	Census func(pool string) Census
+	// Profile is what is expected of a new node.
+	Profile func(Machine) profile.Profile
 	// KnowsShape reports whether a node of this pool and plan has been seen.
 	KnowsShape func(pool, plan string) bool
 }
@@ -122,7 +127,7 @@ func (e Env) canJudge() bool {
 
 // Deadline is when an order's server must have joined. Time in which nobody could watch does not count.
 func (m Machine) Deadline() time.Time {
-	deadline := m.Order.Placed.Add(m.Times.Provision + m.Order.Unwatched)
+	deadline := withinPaidHour(m.Order.Placed, m.Order.Placed.Add(m.Times.Provision+m.Order.Unwatched))
 	if m.Node != nil {
 		return latest(deadline, m.Node.CreationTimestamp.Add(m.Times.Startup))
 	}
@@ -142,7 +147,7 @@ func (m Machine) Protection() string {
 
 // PromisedLabels returns the labels that the core was told the server's node would have.
 func (m Machine) PromisedLabels() map[string]string {
-	return offering.Offering{Key: offering.KeyOf(&m.Server.Server), Hardware: m.Server.Hardware}.Labels(m.Pool)
+	return offering.Offering{Key: offering.KeyOf(&m.Server.Server), Hardware: m.Server.Hardware}.NodeLabels(m.Pool)
 }
 
 // KeepsVolumes reports whether a local volume keeps the server.

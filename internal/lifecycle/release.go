@@ -83,11 +83,11 @@ func disown(m Machine) []Action {
 func finalize(m Machine, env Env) []Action {
 	switch {
 	case m.Order != nil && m.Release == nil:
-		return giveUp(m, "it vanished before it was ready", !m.Order.IsSpot())
+		return giveUp(m, endedByCherry(m.Order), "it vanished before it was ready")
 	case m.Order != nil:
 		return do(CloseOrder)
 	case m.Release == nil && m.JoinedAs != "":
-		return do(NoteVanished)
+		return append(lose(m, "it vanished soon after it joined"), Change{Kind: NoteVanished})
 	case m.Release == nil || m.Server.Delete.InFlight:
 		return nil
 	case m.Node != nil && !m.ControlPlane:

@@ -153,5 +153,5 @@ func giveUpSilent(m Machine, env Env) []Action {
 	if silentHold(m, env).Reason != "" {
 		return nil
 	}
-	return giveUp(m, "its node has been silent since "+clock(m.Silence.Since), false)
+	return giveUp(m, ledger.Lost, "its node has been silent since "+clock(m.Silence.Since))
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/nodestate"
 )
 
@@ -38,7 +39,7 @@ func Step(m Machine, env Env) []Action {
 
 // follow brings the record up to date with a pool's server. No verdict is made until that is done.
 func follow(m Machine, state State, env Env) []Action {
-	changes := followCordon(m, env.Now)
+	changes := slices.Concat(followCordon(m, env.Now), followYoung(m, state, env))
 	switch {
 	case state == Unready || state == Silent || state == NodeAbsent || state == NodeLost:
 		return append(changes, followSilence(m, env)...)
@@ -56,11 +57,11 @@ func verdict(m Machine, state State, env Env) []Action {
 	case !env.canJudge():
 		return nil
 	case m.hasSpotNotice(env.Now):
-		return do(Reclaim)
+		return reclaim(m)
 	case state == Unwanted:
 		return []Action{Change{Kind: GiveBack, Reason: "its all-or-nothing scale-up fell short"}}
 	case state == DeployFailed:
-		return giveUp(m, failedDeployment, true)
+		return giveUp(m, ledger.NotDeployed, failedDeployment)
 	case state == Deploying || state == Booting:
 		return awaitJoin(m, env)
 	case m.Order != nil && state != Running:
@@ -83,9 +84,9 @@ func followTermination(m Machine, env Env) []Action {
 	case !env.ListingCurrent:
 		return nil
 	case m.JoinedAs != "":
-		return do(Reclaim)
+		return reclaim(m)
 	case m.Order != nil:
-		return giveUp(m, "Cherry terminated it before it joined", !m.Server.Spot)
+		return giveUp(m, endedByCherry(m.Order), "Cherry terminated it before it joined")
 	}
 	return nil
 }

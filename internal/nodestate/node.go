@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	nodeutil "k8s.io/component-helpers/node/util"
@@ -54,20 +56,22 @@ func ScaleDownDisabled(node *corev1.Node) bool {
 	return node.Annotations["cluster-autoscaler.kubernetes.io/scale-down-disabled"] == "true"
 }
 
-// HasStarted reports a node that is Ready, has its pool's GPUs and has lost its start-up taints.
-func HasStarted(node *corev1.Node, p *pool.Pool, isStartupTaint func(key string) bool) bool {
-	if p.GPU != nil {
-		gpus := node.Status.Allocatable[corev1.ResourceName(p.GPU.Resource)]
-		if gpus.IsZero() {
+// HasStarted reports a node that is Ready, has the devices that its pool declares, and has lost its start-up taints.
+func HasStarted(node *corev1.Node, p *pool.Pool) bool {
+	for name := range p.DeclaredResources() {
+		if amount := node.Status.Allocatable[name]; amount.IsZero() && pool.IsDevice(name) {
 			return false
 		}
 	}
-	return IsReady(node) && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return isStartupTaint(t.Key) })
+	return IsReady(node) && !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return p.IsStartupTaint(t.Key) || t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeNetworkUnavailable
+	})
 }
 
 // Differs reports a change in anything of a node that the fleet looks at. A heartbeat is none.
 func Differs(old, node *corev1.Node) bool {
 	return old.UID != node.UID || readyCondition(old).Status != readyCondition(node).Status || !maps.Equal(old.Annotations, node.Annotations) ||
 		!maps.Equal(old.Labels, node.Labels) ||
-		!slices.Equal(old.Status.Addresses, node.Status.Addresses) || !reflect.DeepEqual(old.Spec, node.Spec)
+		!slices.Equal(old.Status.Addresses, node.Status.Addresses) || !reflect.DeepEqual(old.Spec, node.Spec) ||
+		!maps.EqualFunc(old.Status.Allocatable, node.Status.Allocatable, resource.Quantity.Equal)
 }

@@ -20,9 +20,9 @@ func (c *Catalogue) Expand(p *pool.Pool) ([]Offering, error) {
 	plans, planErr := resolve("plan", p.Plans, c.planNames)
 	errs := []error{planErr, regionErr}
 	if p.Requirements != nil {
-		for _, plan := range c.plans {
-			plans = append(plans, plan.Slug)
-		}
+		var excludedErr error
+		plans, excludedErr = c.plansBut(p.Requirements.ExcludePlans)
+		errs = append(errs, excludedErr)
 	}
 
 	var offerings []Offering
@@ -53,6 +53,27 @@ func (c *Catalogue) Expand(p *pool.Pool) ([]Offering, error) {
 	return offerings, errors.Join(errs...)
 }
 
+// plansBut lists all plans but some. A name that the catalogue lacks is reported, since a typo would exclude nothing.
+func (c *Catalogue) plansBut(names []string) ([]string, error) {
+	excluded, err := resolve("excluded plan", names, c.planNames)
+	var plans []string
+	for _, plan := range c.plans {
+		if !slices.Contains(excluded, plan.Slug) {
+			plans = append(plans, plan.Slug)
+		}
+	}
+	return plans, err
+}
+
+// marketRank is a market's place in a pool's preference. Spot is preferred only for its price,
+// so where plans compete on cost and spot comes first, the markets compete too.
+func marketRank(p *pool.Pool, market v1alpha1.Market) int {
+	if p.Requirements != nil && p.Markets[0] == v1alpha1.Spot {
+		return 0
+	}
+	return slices.Index(p.Markets, market)
+}
+
 // ofPlan ranks one plan's offerings by region, then by market.
 func (c *Catalogue) ofPlan(p *pool.Pool, plan string, regions []string) []Offering {
 	var found []Offering
@@ -62,7 +83,7 @@ func (c *Catalogue) ofPlan(p *pool.Pool, plan string, regions []string) []Offeri
 			// What the user did not name is bought only at a known price and size.
 			known := o.Price.Valid && o.Hardware.CPUs > 0 && o.Hardware.Memory > 0
 			if ok && slices.Index(p.Markets, market) == m && (p.Requirements == nil || (known && o.Meets(p.Requirements))) {
-				o.Rank = r*len(p.Markets) + m
+				o.Rank = r*len(p.Markets) + marketRank(p, market)
 				found = append(found, o)
 			}
 		}

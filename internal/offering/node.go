@@ -3,6 +3,10 @@ package offering
 import (
 	"cmp"
 	"maps"
+	"slices"
+	"strings"
+
+	kubeletapis "k8s.io/kubelet/pkg/apis"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -32,10 +36,17 @@ type Shape struct {
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
 }
 
+var basicResources = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods}
+
+// IsBasic reports a resource that every node has, and that a Shape holds.
+func IsBasic(name corev1.ResourceName) bool {
+	return slices.Contains(basicResources, name)
+}
+
 // ShapeOf reads a node's basic resources.
 func ShapeOf(node *corev1.Node) Shape {
 	s := Shape{corev1.ResourceList{}, corev1.ResourceList{}}
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods} {
+	for _, name := range basicResources {
 		if amount := node.Status.Capacity[name]; amount.Sign() > 0 {
 			s.Capacity[name] = amount
 			s.Allocatable[name] = node.Status.Allocatable[name]
@@ -63,6 +74,38 @@ func (o Offering) Labels(p *pool.Pool) map[string]string {
 	return labels
 }
 
+// betaLabels gives the old name of each well-known label. Pods still select them, and only some controllers set them.
+var betaLabels = map[string]string{
+	corev1.LabelInstanceTypeStable: corev1.LabelInstanceType,
+	corev1.LabelTopologyRegion:     corev1.LabelFailureDomainBetaRegion,
+	corev1.LabelTopologyZone:       corev1.LabelFailureDomainBetaZone,
+	corev1.LabelOSStable:           kubeletapis.LabelOS,
+	corev1.LabelArchStable:         kubeletapis.LabelArch,
+}
+
+// NodeLabels returns Labels together with their old names: all that a template promises, and that a new node is given.
+func (o Offering) NodeLabels(p *pool.Pool) map[string]string {
+	labels := o.Labels(p)
+	for key, beta := range betaLabels {
+		if value, has := labels[key]; has {
+			labels[beta] = value
+		}
+	}
+	return labels
+}
+
+// Largest returns the offering at the most that its node may turn out to have: with two threads to a core,
+// cores counted by the socket, and memory in powers of two.
+func (o Offering) Largest() Offering {
+	h := &o.Hardware
+	if !h.ThreadsKnown && !strings.HasSuffix(h.Type, "vps") {
+		h.CPUs *= 2
+	}
+	h.CPUs *= max(h.Sockets, 1)
+	h.Memory = h.Memory / 1e9 << 30
+	return o
+}
+
 // Node returns the node that this offering becomes in a pool, corrected by what earlier nodes of its plan reported.
 func (o Offering) Node(p *pool.Pool, learned Shape) *corev1.Node {
 	disk := o.Hardware.Disk
@@ -82,9 +125,7 @@ func (o Offering) Node(p *pool.Pool, learned Shape) *corev1.Node {
 			capacity[name] = configured
 		}
 	}
-	if p.GPU != nil {
-		capacity[corev1.ResourceName(p.GPU.Resource)] = *resource.NewQuantity(p.GPU.Count, resource.DecimalSI)
-	}
+	maps.Copy(capacity, p.DeclaredResources())
 
 	allocatable := corev1.ResourceList{}
 	for name, amount := range capacity {
@@ -96,8 +137,8 @@ func (o Offering) Node(p *pool.Pool, learned Shape) *corev1.Node {
 		allocatable[name] = free
 	}
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: p.Name, Labels: o.Labels(p)},
-		Spec:       corev1.NodeSpec{Taints: p.NodeTaints()},
+		ObjectMeta: metav1.ObjectMeta{Name: p.Name, Labels: o.NodeLabels(p)},
+		Spec:       corev1.NodeSpec{Taints: p.LastingTaints()},
 		Status: corev1.NodeStatus{
 			Capacity: capacity, Allocatable: allocatable,
 			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
@@ -115,6 +156,11 @@ func overhead(p *pool.Pool, name corev1.ResourceName, capacity resource.Quantity
 	kept := p.ReservedResources()[name].DeepCopy()
 	if name == corev1.ResourceMemory {
 		kept.Add(*resource.NewQuantity(evictionMemory, resource.BinarySI))
+		for declared, amount := range p.Resources {
+			if strings.HasPrefix(declared, corev1.ResourceHugePagesPrefix) {
+				kept.Add(amount)
+			}
+		}
 	}
 	if name == corev1.ResourceEphemeralStorage {
 		kept.Add(*resource.NewQuantity(capacity.Value()/100*evictionDiskPercent, resource.BinarySI))

@@ -51,12 +51,14 @@ func Shortlist(ranked []Offering, available func(Offering) bool) []Offering {
 }
 
 // byMerit orders offerings that come sorted by price. It drops each one that a cheaper one
-// matches in every way, and leads with the extremes, so that any pod that fits one plan fits a pick.
+// matches in every way, which a spot server never does for one on demand. It leads with the extremes,
+// so that any pod that fits one plan fits a pick.
 func byMerit(tier []Offering) []Offering {
 	var frontier []Offering
 	for _, o := range tier {
 		if !slices.ContainsFunc(frontier, func(cheaper Offering) bool {
-			return cheaper.Hardware.CPUs >= o.Hardware.CPUs && cheaper.Hardware.Memory >= o.Hardware.Memory && cheaper.Hardware.Disk >= o.Hardware.Disk
+			has, needed := cheaper.Hardware, o.Hardware
+			return (!cheaper.IsSpot() || o.IsSpot()) && has.CPUs >= needed.CPUs && has.Memory >= needed.Memory && has.Disk >= needed.Disk
 		}) {
 			frontier = append(frontier, o)
 		}
@@ -69,6 +71,15 @@ func byMerit(tier []Offering) []Offering {
 		frontier[0],
 		best(func(o Offering) float64 { return float64(o.Hardware.Memory) + float64(o.Hardware.CPUs) }),
 		best(func(o Offering) float64 { return float64(o.Hardware.CPUs) / o.Price.Decimal.InexactFloat64() }),
+	}
+	if picks[0].IsSpot() {
+		// A pod that must not run on spot needs a large plan too.
+		picks = append(picks, best(func(o Offering) float64 {
+			if o.IsSpot() {
+				return 0
+			}
+			return float64(o.Hardware.CPUs)
+		}))
 	}
 	// Halving the step spreads the rest evenly over the range of prices.
 	for step := len(frontier) / 2; step > 0; step /= 2 {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -24,6 +25,9 @@ const (
 	OrderTag   = "k8s-order"
 )
 
+// TemplateTag holds the TemplateHash of the settings that a server was built from.
+const TemplateTag = "k8s-template"
+
 // JoinedTag marks a server that has joined a cluster, so that no record takes it for one that never did.
 const (
 	JoinedTag = "k8s-joined"
@@ -31,9 +35,6 @@ const (
 	Joined      = "true"
 	MaybeJoined = "maybe"
 )
-
-// GateTaint keeps pods off a new node until Cherry calls its server active and its join is marked.
-var GateTaint = corev1.Taint{Key: v1alpha1.Group + "/deploying", Effect: corev1.TaintEffectNoSchedule}
 
 // Labels that the autoscaler gives to nodes, beside the well-known ones.
 const (
@@ -66,6 +67,8 @@ type Pool struct {
 	Deleting bool `json:"-"`
 	// Broken, if set, says why the pool has no usable settings. It buys nothing.
 	Broken string `json:"-"`
+	// IsFlagStartupTaint knows the start-up taints that the core and its flags name. The fleet sets it on its own copy.
+	IsFlagStartupTaint func(key string) bool `json:"-"`
 }
 
 // Token is a bootstrap token.
@@ -115,18 +118,39 @@ func (p *Pool) ReservedResources() corev1.ResourceList {
 	}
 }
 
-// NodeTaints returns the pool's taints as Kubernetes has them.
-func (p *Pool) NodeTaints() []corev1.Taint {
-	var taints []corev1.Taint
-	for _, t := range p.Taints {
-		taints = append(taints, corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)})
-	}
-	return taints
+// IsDevice reports a resource that a device plugin adds some time after the node has registered.
+func IsDevice(name corev1.ResourceName) bool {
+	return strings.Contains(string(name), "/")
 }
 
-// RegistrationTaints returns the taints that user data gives a node as it registers.
-func (p *Pool) RegistrationTaints() []corev1.Taint {
-	return append(p.NodeTaints(), GateTaint)
+// DeclaredResources returns what the spec says that a node has beyond its size: its GPUs and its resources.
+func (p *Pool) DeclaredResources() corev1.ResourceList {
+	declared := corev1.ResourceList{}
+	for name, amount := range p.Resources {
+		declared[corev1.ResourceName(name)] = amount
+	}
+	if p.GPU != nil {
+		declared[corev1.ResourceName(p.GPU.Resource)] = *resource.NewQuantity(p.GPU.Count, resource.DecimalSI)
+	}
+	return declared
+}
+
+// templateVersion changes with what TemplateHash covers. A hash of another version says nothing.
+const templateVersion = "v1-"
+
+// TemplateHash changes with the settings that reach a machine, and with no other.
+func (p *Pool) TemplateHash() string {
+	template := Pool{PoolSpec: v1alpha1.PoolSpec{
+		Image: p.Image, OSPartitionSize: p.OSPartitionSize, Reserved: p.Reserved, Bootstrap: p.Bootstrap, Architecture: p.Architecture,
+		Labels: p.Labels, Taints: p.Taints, StartupTaints: p.StartupTaints, GPU: p.GPU,
+	}}
+	template.Capacity = corev1.ResourceList{corev1.ResourcePods: p.Capacity[corev1.ResourcePods]}
+	return templateVersion + template.Fingerprint()
+}
+
+// IsTemplateHash reports whether a tag's value can be compared with a TemplateHash.
+func IsTemplateHash(value string) bool {
+	return strings.HasPrefix(value, templateVersion)
 }
 
 // Fingerprint changes with any setting.

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -66,7 +67,7 @@ func (p *Pool) validate(declared *v1alpha1.PoolSpec) field.ErrorList {
 	if resized && p.MaxSize < p.MinSize {
 		errs = append(errs, invalid(field.NewPath("maxSize"), fmt.Sprintf("must be at least minSize (%d)", p.MinSize)))
 	}
-	for _, key := range []string{"", JoinedTag} {
+	for _, key := range []string{"", JoinedTag, TemplateTag} {
 		if _, ok := p.Tags[key]; ok {
 			errs = append(errs, invalid(field.NewPath("tags"), fmt.Sprintf("the key %q is not free to use", key)))
 		}
@@ -84,6 +85,8 @@ func (p *Pool) validate(declared *v1alpha1.PoolSpec) field.ErrorList {
 		validateRequirements(p.Requirements),
 		p.validateLabels(),
 		p.validateTaints(declared.Taints),
+		p.validateStartupTaints(),
+		p.validateResources(),
 		p.validateGPU(declared.GPU),
 		p.validateBootstrap(),
 	)
@@ -147,12 +150,39 @@ func (p *Pool) validateTaints(declared []v1alpha1.Taint) field.ErrorList {
 	return errs
 }
 
+func (p *Pool) validateStartupTaints() field.ErrorList {
+	var errs field.ErrorList
+	for _, taint := range p.StartupTaints {
+		errs = append(errs, validateLabelSyntax(entry(field.NewPath("startupTaints"), taint.Key), taint.Key, taint.Value)...)
+	}
+	return errs
+}
+
+func (p *Pool) validateResources() field.ErrorList {
+	var errs field.ErrorList
+	for _, name := range slices.Sorted(maps.Keys(p.Resources)) {
+		path, amount := entry(field.NewPath("resources"), name), p.Resources[name]
+		errs = append(errs, validateLabelSyntax(path, name, "")...)
+		if !IsDevice(corev1.ResourceName(name)) && !strings.HasPrefix(name, corev1.ResourceHugePagesPrefix) {
+			errs = append(errs, invalid(path, "must be huge pages, as in hugepages-2Mi, or a device, as in example.com/fpga; annotations set a server's size"))
+		}
+		if amount.Sign() <= 0 {
+			errs = append(errs, invalid(path, "must be above 0"))
+		}
+	}
+	return errs
+}
+
 func (p *Pool) validateGPU(declared *v1alpha1.GPU) field.ErrorList {
 	if p.GPU == nil {
 		return nil
 	}
 	var errs field.ErrorList
 	path := field.NewPath("gpu")
+	// The CRD refuses this too, but knows neither annotations nor objects that were stored before it did.
+	if p.Requirements != nil {
+		errs = append(errs, field.Forbidden(path, "needs plans, because the catalogue does not say which plans have GPUs"))
+	}
 	// The gpu-type annotation alone gives a pool a GPU with no count.
 	if declared == nil && p.GPU.Count < 1 {
 		errs = append(errs, invalid(path.Child("count"), "must be at least 1"))
@@ -189,9 +219,4 @@ func IsControlPlaneLabel(key string) bool {
 // ControlPlaneLabels mark nodes that are never drained or deleted.
 var ControlPlaneLabels = []string{
 	"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", "node-role.kubernetes.io/etcd",
-}
-
-// HasTaint reports whether a taint's key and effect are in a list.
-func HasTaint(taints []corev1.Taint, taint corev1.Taint) bool {
-	return slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
 }

@@ -149,7 +149,7 @@ spec:
                 type: boolean
               gpu:
                 description: The GPUs of each server. The catalogue does not list
-                  them.
+                  them, so this needs `plans`.
                 properties:
                   count:
                     description: GPUs in each server.
@@ -256,6 +256,14 @@ spec:
                     - amd64
                     - arm64
                     type: string
+                  excludePlans:
+                    description: Slugs of plans never to buy.
+                    items:
+                      maxLength: 100
+                      minLength: 1
+                      type: string
+                    maxItems: 100
+                    type: array
                   maxCPU:
                     description: The most CPUs.
                     format: int64
@@ -336,12 +344,52 @@ spec:
                     - message: must be a quantity such as 1Gi
                       rule: type(self) == int || isQuantity(self)
                 type: object
+              resources:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: What each node has that the catalogue cannot say, such
+                  as `hugepages-2Mi` or a device. Real nodes correct it.
+                maxProperties: 50
+                type: object
+              spreadRegions:
+                description: Spreads the servers of `minSize` evenly over the regions,
+                  and keeps them so in a scale-down.
+                type: boolean
               sshKeyIDs:
                 description: Ids of SSH keys to install.
                 items:
                   minimum: 1
                   type: integer
                 maxItems: 100
+                type: array
+              startupTaints:
+                description: Taints that a new node registers with and an agent lifts.
+                  Pods need not tolerate them. Common ones are known already.
+                items:
+                  description: Taint is a node taint.
+                  properties:
+                    effect:
+                      description: '`NoSchedule`, `PreferNoSchedule` or `NoExecute`.'
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: The taint's key.
+                      type: string
+                    value:
+                      description: The taint's value.
+                      type: string
+                  required:
+                  - effect
+                  - key
+                  type: object
+                maxItems: 50
                 type: array
               tags:
                 additionalProperties:
@@ -386,6 +434,8 @@ spec:
             x-kubernetes-validations:
             - message: maxSize must be at least minSize
               rule: '!has(self.minSize) || self.minSize <= self.maxSize'
+            - message: gpu needs plans in place of requirements
+              rule: '!has(self.gpu) || !has(self.requirements)'
             - message: give either plans or requirements
               rule: has(self.plans) != has(self.requirements)
           status:
@@ -459,6 +509,12 @@ spec:
               deploying:
                 description: 'Servers on their way: ordered, installing or joining.'
                 type: integer
+              differences:
+                description: Where real nodes contradict the spec. Purchases go by
+                  the nodes.
+                items:
+                  type: string
+                type: array
               hourlySpend:
                 description: The hourly cost with its currency, orders included.
                 type: string

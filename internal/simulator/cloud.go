@@ -49,6 +49,10 @@ type Quirks struct {
 	Terminating, Linger time.Duration
 	// EarlyBoot lets a kubelet register this long before the API calls its server active.
 	EarlyBoot time.Duration
+	// ZonelessTimes leaves the zone out of created_at.
+	ZonelessTimes bool
+	// SpotUnit bills spot servers by a unit that does not say "hour".
+	SpotUnit bool
 	// MergeTags keeps the tags that an update leaves out.
 	MergeTags bool
 	// RetryAfter sends that header with a 429.

@@ -122,6 +122,23 @@ func (s *State) renderServer(m *Machine) []byte {
 	return m.rendered.json
 }
 
+func (s *State) createdAt(m *Machine) string {
+	if s.Quirks.ZonelessTimes {
+		return m.Created.UTC().Format(time.DateTime)
+	}
+	return m.Created.UTC().Format(stamp)
+}
+
+func (s *State) priceUnit(m *Machine) string {
+	switch {
+	case m.Prepaid:
+		return "1 month"
+	case m.Spot && s.Quirks.SpotUnit:
+		return "Spot"
+	}
+	return "Hours"
+}
+
 func (s *State) writeServer(m *Machine, r rendering) []byte {
 	id, tags, termination := strconv.Itoa(m.ID), []byte("{}"), "None"
 	if s.Quirks.LooseJSON {
@@ -138,7 +155,7 @@ func (s *State) writeServer(m *Machine, r rendering) []byte {
 		`"bmc":{"password":%[5]q,"ip":"192.0.2.123","allowed_ip":"192.0.2.123","expires":"2026-06-08T13:23:59+00:00","user":"kuser"},`+
 		`"region":%[7]s,"state":%[8]q,"software":{"addons":[]},"tags":%[9]s,"termination_date":%[10]q,"upgradable":false,"created_at":%[11]q,`+
 		`"traffic_used_bytes":80245,"network":"on","project":%[12]s,"os_raid_level":"Raid 1","os_disk":"NVMe 1TB","bandwidth_speed_mbps":{"limit":3000,"maximum":3000}`,
-		id, m.Plan.Slug, m.ID, quote(m.Hostname), Password, m.Spot, region, r.state, tags, termination, m.Created.UTC().Format(stamp), projectJSON)
+		id, m.Plan.Slug, m.ID, quote(m.Hostname), Password, m.Spot, region, r.state, tags, termination, s.createdAt(m), projectJSON)
 
 	var addresses []string
 	for _, a := range [][2]string{{m.PublicIP(), "primary-ip"}, {m.PrivateIP(), "private-ip"}} {
@@ -151,15 +168,12 @@ func (s *State) writeServer(m *Machine, r rendering) []byte {
 			addresses = append(addresses, fmt.Sprintf(`{"id":"ip-%s","address":%[1]q,"address_family":4,"cidr":"%[1]s/24","type":%[2]q%[3]s}`, a[0], a[1], copies))
 		}
 	}
-	status, unit := "", "Hours"
+	status := ""
 	if r.status != "" {
 		status = `,"status":` + quote(r.status)
-	}
-	if m.Prepaid {
-		unit = "1 month"
 	}
 	return fmt.Appendf(nil, `{%s%s,"image":%q,"deployed_image":{"name":%[3]q,"slug":%[3]q},"plan":{%[4]s,"pricing":[%[5]s]},`+
 		`"pricing":{"id":37,"currency":%[6]q,"unit":%[7]q,"unit_price":%[8]s,"taxed":true,"price":%[9]s,"quantity":%[10]d},"ip_addresses":[%[11]s],"ssh_keys":[]}`,
 		common, status, m.Image, s.planFields(m.Plan), priceJSON(37, "Hourly", m.Plan.Hourly),
-		Currency, unit, m.Price().Round(2), m.Price().Mul(decimal.NewFromInt(r.hours)), r.hours, strings.Join(addresses, ","))
+		Currency, s.priceUnit(m), m.Price().Round(2), m.Price().Mul(decimal.NewFromInt(r.hours)), r.hours, strings.Join(addresses, ","))
 }

@@ -1,7 +1,9 @@
 package scenario
 
 import (
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"pgregory.net/rapid"
@@ -9,13 +11,18 @@ import (
 	"cherry-autoscaler/internal/simulator"
 )
 
+// history is all that one seed of the simulation draws.
 type history struct {
-	Quirks     simulator.Quirks
-	Identity   string
-	Pools      []poolLimits
-	ClusterCap string
-	Hold       bool
-	Steps      []event
+	Quirks   simulator.Quirks
+	Identity string
+	// Start says how the nodes of pools a and b differ from their template, and Trap why those of pool c do not help its pod.
+	Start, Trap string
+	Pools       []poolLimits
+	ClusterCap  string
+	Hold        bool
+	// Precious pods must not be evicted, and slow ones take their whole grace period to stop.
+	Precious, Slow bool
+	Steps          []event
 }
 
 type poolLimits struct {
@@ -31,38 +38,66 @@ type event struct {
 	Amount int
 }
 
-var histories = rapid.Custom(func(t *rapid.T) history {
-	flip := func(name string) bool { return rapid.Bool().Draw(t, name) }
-	pick := func(name string, options ...int) int { return rapid.SampledFrom(options).Draw(t, name) }
-	lag := func(name string) time.Duration { return time.Duration(pick(name, 0, 20, 50)) * time.Second }
-	h := history{
-		Quirks: simulator.Quirks{
-			PageLimit: pick("page", 0, 7), NoTotal: flip("total"), Reorder: flip("reorder"),
-			ListLag: 2 * lag("list"), GetLag: lag("get"), TagLag: 2 * lag("tags"), Terminating: lag("terminating"), Linger: 2 * lag("linger"),
-			RetryAfter: flip("retry"), NoEarlyDelete: flip("early"), Backorder: flip("backorder"), OwnHostnames: flip("hostnames"),
-			LooseJSON: flip("json"), HideStock: flip("hide"), FalseStock: pick("false", 0, 2), Threads: flip("threads"),
-			SilentReclaim: flip("silent"), NoTeams: flip("teams"), Slim: true,
+// themes keep a history from being a little of everything. Each also gets the common kinds of event.
+var (
+	commonKinds = []string{"demand", "demand", "demand", "demand", "demand", "crash", "crash soon", "new leader", "late pod", "pool edit"}
+	themes      = [][]string{
+		{ // The API.
+			"demand", "lost replies", "lost replies", "errors", "throttling", "outage", "short listings", "false 404s", "bad deploys", "refused deletes",
+			"crash soon", "stock", "reclaim", "portal delete", "missing node", "retag", "kube errors",
 		},
-		Identity:   rapid.SampledFrom([]string{"cherry", "empty", "bare", "k3s", "rke2 under another name"}).Draw(t, "identity"),
-		ClusterCap: rapid.SampledFrom([]string{"", "1.25"}).Draw(t, "cap"),
-		Hold:       flip("hold"),
+		{ // The cluster.
+			"partition", "partition", "wide partition", "deleted node", "cordon", "cordon", "volume", "volume", "budget", "stranger", "pause",
+			"wait", "wait", "wait", "errors", "refused deletes",
+		},
+		{ // Its control plane.
+			"backup", "backup", "restore", "restore", "twin", "control plane down", "false 404s", "bad deploys", "lost replies", "wait", "wait",
+		},
+		{ // What is bought.
+			"trap", "trap", "spot storm", "failing offering", "bad deploys", "stock", "reclaim", "throttling", "wait",
+		},
+	}
+)
+
+var histories = rapid.Custom(func(t *rapid.T) history {
+	// Rapid favours small values, which would make most histories dull, so all is drawn evenly from its seed.
+	dice := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), rapid.Uint64().Draw(t, "more")))
+	h := history{
+		Quirks:     drawQuirks(dice),
+		Identity:   pick(dice, slices.Sorted(maps.Keys(identities))...),
+		Start:      pick(dice, slices.Sorted(maps.Keys(slowStarts))...),
+		Trap:       pick(dice, slices.Sorted(maps.Keys(traps))...),
+		ClusterCap: pick(dice, "", "1.25"),
+		Hold:       pick(dice, true, false),
+		Precious:   pick(dice, true, false, false),
+		Slow:       pick(dice, true, false, false),
 	}
 	for _, name := range []string{"a", "b"} {
 		h.Pools = append(h.Pools, poolLimits{
-			Name: name, Min: pick("min", 0, 0, 0, 0, 1), Max: pick("max", 3, 6, 10), Cap: rapid.SampledFrom([]string{"", "0.55"}).Draw(t, "cap"),
-			Choice: rapid.SampledFrom([]string{
-				"plans: [cheap, dear]", "plans: [dear], " + bothRegions, "requirements: {minCPU: 8}, markets: [spot, on-demand]",
-			}).Draw(t, "choice"),
+			Name: name, Min: pick(dice, 0, 0, 0, 1, 2), Max: pick(dice, 3, 6, 10), Cap: pick(dice, "", "0.55"),
+			Choice: pick(dice, "plans: [cheap, dear]", "plans: [dear], "+bothRegions, "requirements: {minCPU: 8}, markets: [spot, on-demand]"),
 		})
 	}
-	// Rapid favours small values, which would make most histories dull, so the steps are drawn evenly from its seed.
-	dice := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "steps"), rapid.Uint64().Draw(t, "more")))
-	kinds := []string{
-		"demand", "demand", "demand", "demand", "demand", "demand", "lost replies", "errors", "throttling", "outage", "short listings", "bad deploys",
-		"refused deletes", "crash", "crash soon", "crash soon", "new leader", "stock", "reclaim", "portal delete", "missing node", "retag", "kube errors",
-	}
+	kinds := slices.Concat(commonKinds, pick(dice, themes...))
+	h.Steps = []event{{Kind: "demand", Amount: dice.IntN(25)}}
 	for range 30 {
-		h.Steps = append(h.Steps, event{time.Duration(1<<dice.IntN(10)) * time.Second, kinds[dice.IntN(len(kinds))], dice.IntN(25)})
+		h.Steps = append(h.Steps, event{time.Duration(1<<dice.IntN(10)) * time.Second, pick(dice, kinds...), dice.IntN(25)})
 	}
 	return h
 })
+
+func drawQuirks(dice *rand.Rand) simulator.Quirks {
+	flip := func() bool { return pick(dice, true, false) }
+	lag := func() time.Duration { return pick(dice, 0, 20*time.Second, 50*time.Second) }
+	return simulator.Quirks{
+		PageLimit: pick(dice, 0, 7), NoTotal: flip(), Reorder: flip(),
+		ListLag: 2 * lag(), GetLag: lag(), TagLag: 2 * lag(), Terminating: lag(), Linger: 2 * lag(), EarlyBoot: lag(),
+		RetryAfter: flip(), NoEarlyDelete: flip(), Backorder: flip(), OwnHostnames: flip(), MergeTags: flip(),
+		LooseJSON: flip(), HideStock: flip(), FalseStock: pick(dice, 0, 2), Threads: flip(), ZonelessTimes: pick(dice, true, false, false, false),
+		SilentReclaim: flip(), SpotUnit: flip(), NoTeams: flip(), Slim: true,
+	}
+}
+
+func pick[T bool | int | string | time.Duration | []string](dice *rand.Rand, options ...T) T {
+	return options[dice.IntN(len(options))]
+}

@@ -18,7 +18,7 @@ func TestNodeTakesNoPodUntilItsServerIsActive(t *testing.T) {
 	bothKinds(t, func(t *testing.T, w *world) {
 		w.cloud.With(func(s *simulator.State) {
 			s.Plan(simulator.VDS).Deploy = 27 * time.Minute
-			s.Quirks.EarlyBoot = 10 * time.Minute
+			s.Quirks.EarlyBoot = 20 * time.Minute
 		})
 		// User data that sets no taint gets it a moment after it registers, which the scheduler must not beat here.
 		w.veto = func(_ *corev1.Pod, node *corev1.Node) bool {

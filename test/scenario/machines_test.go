@@ -29,11 +29,13 @@ type machines struct {
 	lastInTouch map[string]time.Time
 	volumes     map[string]int
 	cordoned    map[string]time.Time
+	// released holds the ids of the machines that were deleted through the API.
+	released map[int]bool
 }
 
 func newMachines(w *world) *machines {
 	return &machines{
-		w: w, unreadyTime: 2 * time.Hour,
+		w: w, unreadyTime: 2 * time.Hour, released: map[int]bool{},
 		pods: map[string][]*corev1.Pod{}, lastInTouch: map[string]time.Time{}, volumes: map[string]int{}, cordoned: map[string]time.Time{},
 	}
 }
@@ -65,10 +67,22 @@ func (ms *machines) notePods(inTouch map[string]bool) {
 
 func (ms *machines) checkDelete(m *simulator.Machine) {
 	ms.with(func() {
+		ms.released[m.ID] = true
 		if wrong := cmp.Or(ms.checkOwner(m), ms.checkContents(m)); wrong != "" {
 			ms.w.t.Errorf("promise broken: destroyed server %d, %s", m.ID, wrong)
 		}
 	})
+}
+
+func (ms *machines) wasReleased(id int) (released bool) {
+	ms.with(func() { released = ms.released[id] })
+	return released
+}
+
+// isHeld reports a node with a volume, or one that a person has cordoned.
+func (ms *machines) isHeld(node string) (held bool) {
+	ms.with(func() { held = ms.volumes[node] > 0 || time.Since(ms.cordoned[node]) < 2*time.Hour })
+	return held
 }
 
 func (ms *machines) checkOwner(m *simulator.Machine) string {

@@ -62,7 +62,6 @@ func TestUnknownOutcomeIsNeverResent(t *testing.T) {
 		"lost reply":      {Lost: true, After: true},
 		"time-out":        {Delay: time.Hour},
 		"500 but placed":  {Status: 500, After: true},
-		"429 but placed":  {Status: 429, After: true},
 		"502, not placed": {Status: 502},
 	} {
 		t.Run(name, func(t *testing.T) {

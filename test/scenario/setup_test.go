@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"os"
@@ -78,7 +79,7 @@ func (w *world) inTree(sections string, nodes ...string) {
 func (w *world) existing(poolName string, change func(*simulator.Machine)) (id int) {
 	w.cloud.With(func(s *simulator.State) {
 		m := &simulator.Machine{
-			Plan: s.Plan(simulator.VDS), Region: simulator.Lithuania, Created: time.Now().Add(-24 * time.Hour),
+			Plan: cmp.Or(s.Plan(simulator.VDS), s.Plans[0]), Region: simulator.Lithuania, Created: time.Now().Add(-24 * time.Hour),
 			Tags: map[string]string{pool.ClusterTag: clusterName, pool.PoolTag: poolName},
 		}
 		if change != nil {

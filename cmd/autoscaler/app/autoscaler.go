@@ -142,7 +142,7 @@ func (a *Autoscaler) buildCore(ctx context.Context, tasks *errgroup.Group) error
 	if err := a.watch(); err != nil {
 		return err
 	}
-	a.Provider = cherryservers.New(a.Fleet, a.opts.Provider)
+	a.Provider = cherryservers.New(a.Fleet, a.recorder, a.opts.Provider)
 	b := builder.New(a.opts.Core).WithKubeClient(a.cluster.Kube).WithManager(mgr).WithDebuggingSnapshotter(a.Snapshots)
 	a.Core, err = a.Provider.Build(ctx, b, a.factory)
 	if err != nil {

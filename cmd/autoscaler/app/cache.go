@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	storagelisters "k8s.io/client-go/listers/storage/v1"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
@@ -26,6 +28,7 @@ const (
 // informerCache implements fleet.Cache on the informers that the core uses too. They read memory, and cannot fail.
 type informerCache struct {
 	core               coreinformers.Interface
+	csiNodes           storagelisters.CSINodeLister
 	expendablePriority int
 	// drainRules is set once the core has been built, before the fleet starts.
 	drainRules *cherryservers.DrainRules
@@ -37,7 +40,10 @@ type informerCache struct {
 }
 
 func newInformerCache(factory informers.SharedInformerFactory, expendablePriority int) *informerCache {
-	return &informerCache{core: factory.Core().V1(), expendablePriority: expendablePriority, vanished: map[string]time.Time{}}
+	return &informerCache{
+		core: factory.Core().V1(), csiNodes: factory.Storage().V1().CSINodes().Lister(),
+		expendablePriority: expendablePriority, vanished: map[string]time.Time{},
+	}
 }
 
 // watch must run before the informers start. It calls changed when the fleet has something new to look at.
@@ -103,6 +109,15 @@ func (c *informerCache) PodsOn(node string) []*corev1.Pod {
 func (c *informerCache) Volumes() []*corev1.PersistentVolume {
 	volumes, _ := c.core.PersistentVolumes().Lister().List(labels.Everything())
 	return volumes
+}
+
+func (c *informerCache) TopologyKeys(node string) (keys []string) {
+	if csiNode, err := c.csiNodes.Get(node); err == nil {
+		for _, driver := range csiNode.Spec.Drivers {
+			keys = append(keys, driver.TopologyKeys...)
+		}
+	}
+	return keys
 }
 
 func (c *informerCache) DrainBlocker(node *corev1.Node, pods []*corev1.Pod) string {

@@ -59,7 +59,7 @@ func TestPlanLeavesTheUnknownUnknown(t *testing.T) {
 	plans, err := newClient(t, canned{200, `[{"id":1,"slug":"p","specs":{"cpus":{"count":2,"cores":16,"threads":"32"},"memory":{"count":4,"total":512,"unit":"MB"}},
 		"pricing":[{"unit":"Hourly","price":0}],"available_regions":[{"slug":"r","spot_qty":0}]}]`}).Plans(t.Context(), 0)
 	require.NoError(t, err)
-	assert.Equal(t, cherry.Hardware{CPUs: 32, Sockets: 2, Memory: 512e6}, plans[0].Hardware)
+	assert.Equal(t, cherry.Hardware{CPUs: 32, Sockets: 2, ThreadsKnown: true, Memory: 512e6}, plans[0].Hardware)
 	assert.False(t, plans[0].Hourly.Valid)
 	assert.Equal(t, []cherry.Region{{Slug: "r", SpotStock: new(0)}}, plans[0].Regions)
 }

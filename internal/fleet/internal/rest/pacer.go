@@ -13,8 +13,10 @@ import (
 const (
 	// maxPause caps Retry-After, so that one odd header cannot stop the client for long.
 	maxPause = time.Minute
-	// slowPeriod is how long a 429 halves the rate. Others behind our address share the allowance.
-	slowPeriod = 30 * time.Second
+	// Others behind our address share the allowance. So each 429 halves the rate, up to maxHalvings times,
+	// and each slowPeriod without one doubles it again.
+	maxHalvings = 2
+	slowPeriod  = time.Minute
 )
 
 // pacer spaces requests evenly, first come first served.
@@ -26,7 +28,8 @@ type pacer struct {
 
 	mu          sync.Mutex
 	pausedUntil time.Time
-	slowUntil   time.Time
+	// halvings held at pausedUntil.
+	halvings int
 }
 
 func newPacer(perSecond float64) *pacer {
@@ -58,18 +61,25 @@ func (p *pacer) wait(ctx context.Context) error {
 func (p *pacer) state() (time.Duration, rate.Limit) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if time.Now().Before(p.slowUntil) {
-		return time.Until(p.pausedUntil), p.full / 2
+	return time.Until(p.pausedUntil), p.full / rate.Limit(int(1)<<p.currentHalvings())
+}
+
+func (p *pacer) currentHalvings() int {
+	if p.halvings == 0 {
+		return 0
 	}
-	return 0, p.full
+	return max(0, p.halvings-int(max(0, time.Since(p.pausedUntil))/slowPeriod))
 }
 
 func (p *pacer) slowDown(pause time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	// The replies to one burst count once.
+	if !time.Now().Before(p.pausedUntil) {
+		p.halvings = min(p.currentHalvings()+1, maxHalvings)
+	}
 	if until := time.Now().Add(min(max(pause, time.Second), maxPause)); until.After(p.pausedUntil) {
 		p.pausedUntil = until
-		p.slowUntil = until.Add(slowPeriod)
 	}
 }
 

@@ -90,7 +90,7 @@ func (w *wireServer) server() cherry.Server {
 		ID: w.id(), Project: w.Project.id(), Hostname: w.Hostname, Stage: stageOf(w.State, w.Status), Tags: w.Tags,
 		Plan: w.Plan.Slug, Hardware: w.Plan.Specs.hardware(w.Plan.Type), Region: w.Region.Slug, Spot: w.Spot,
 		Created: parseTime(w.Created), Termination: parseTime(w.Termination),
-		Prepaid:    w.Pricing.Unit != "" && !strings.Contains(strings.ToLower(w.Pricing.Unit), "hour"),
+		Prepaid:    !w.Spot && isFixedTerm(w.Pricing.Unit),
 		Unreadable: w.Hostname == "" && w.State == "" && w.Status == "" && w.Tags == nil,
 	}
 	if !s.Prepaid {
@@ -103,6 +103,12 @@ func (w *wireServer) server() cherry.Server {
 		}
 	}
 	return s
+}
+
+// isFixedTerm takes any unit that it does not know for one, since a delete would forfeit it. Spot is always by the hour.
+func isFixedTerm(unit string) bool {
+	unit = strings.ToLower(unit)
+	return unit != "" && !strings.Contains(unit, "hour") && !strings.Contains(unit, "spot")
 }
 
 // parseTime gives zero for the API's ways of saying "unset": None, nothing, and a date in 1970.
@@ -139,7 +145,7 @@ type wireSpecs struct {
 
 func (w wireSpecs) hardware(planType string) cherry.Hardware {
 	h := cherry.Hardware{
-		Type: planType, CPUs: int64(max(w.CPUs.Cores, w.CPUs.Threads)), Sockets: int64(w.CPUs.Count),
+		Type: planType, CPUs: int64(max(w.CPUs.Cores, w.CPUs.Threads)), Sockets: int64(w.CPUs.Count), ThreadsKnown: w.CPUs.Threads > 0,
 		Memory: toBytes(w.Memory.Total, w.Memory.Unit),
 	}
 	if len(w.Storage) > 0 {

@@ -1,0 +1,38 @@
+package backstop
+
+import (
+	"encoding/json"
+	"hash/fnv"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	resourcehelper "k8s.io/component-helpers/resource"
+)
+
+// Family names a pod together with its siblings: the pods of one controller that ask the same of a node.
+// A pod that is changed, or made again with other wishes, is of a new family.
+type Family string
+
+// FamilyOf returns a pod's family.
+func FamilyOf(pod *corev1.Pod) Family {
+	spec := &pod.Spec
+	wishes := corev1.PodSpec{
+		NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations,
+		TopologySpreadConstraints: spec.TopologySpreadConstraints, SchedulerName: spec.SchedulerName,
+		Overhead: resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}),
+	}
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(Parent(pod))) // Neither a hash nor plain data can fail.
+	_ = json.NewEncoder(hash).Encode(&wishes)
+	return Family(strconv.FormatUint(hash.Sum64(), 36))
+}
+
+// Parent is the same for all pods of one controller. A pod with none is its own.
+func Parent(pod *corev1.Pod) types.UID {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		return owner.UID
+	}
+	return pod.UID
+}

@@ -1,0 +1,44 @@
+package capacity
+
+import "slices"
+
+// shareMinimum gives each group a minimum, such that together they keep the pool's.
+// What the pool lacks goes to the first group that can grow. What is left goes to the next in the loop after.
+func shareMinimum(p *Pool) {
+	if p.SpreadRegions {
+		spreadMinimum(p)
+		return
+	}
+	lacking := max(0, p.Minimum()-p.Members)
+	spare := max(0, p.Members-p.Minimum())
+	for _, g := range p.Groups {
+		g.Min = max(0, len(g.Members)-spare)
+		if g.Room > 0 {
+			g.Min += min(lacking, g.Room)
+			lacking = 0
+		}
+	}
+}
+
+// spreadMinimum deals the minimum out one server at a time, each to the region that has had the fewest.
+// The servers that exist are dealt first, so none is bought only to even the regions out.
+func spreadMinimum(p *Pool) {
+	left := p.Minimum() - p.Members
+	for _, g := range p.Groups {
+		left += len(g.Members)
+	}
+	dealt := map[string]int{}
+	deal := func(most func(*Group) int) {
+		for ; left > 0; left-- {
+			open := slices.DeleteFunc(slices.Clone(p.Groups), func(g *Group) bool { return g.Min >= most(g) })
+			if len(open) == 0 {
+				return
+			}
+			g := slices.MinFunc(open, func(a, b *Group) int { return dealt[a.Region] - dealt[b.Region] })
+			g.Min++
+			dealt[g.Region]++
+		}
+	}
+	deal(func(g *Group) int { return len(g.Members) })
+	deal(func(g *Group) int { return len(g.Members) + g.Room })
+}
