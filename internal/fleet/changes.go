@@ -111,7 +111,7 @@ func (c change) learnShape() {
 	if c.Order != nil && c.Order.Shape != "" {
 		seen.Config = c.Order.Shape
 	}
-	c.s.record.LearnShape(c.PoolName, c.Server.Plan, seen, current)
+	c.s.record.LearnShape(c.PoolName, c.Server.Plan, seen, current, c.Server.Hardware.CPUs)
 }
 
 func (c change) settle() {

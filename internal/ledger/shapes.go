@@ -2,6 +2,7 @@ package ledger
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/profile"
@@ -14,14 +15,19 @@ type Shape struct {
 	Config string `json:"config,omitempty"`
 }
 
-// LearnShape keeps a node's real size. CPUs and memory hold for the plan in any pool, and the rest for this pool's settings.
-// A node from older settings does not replace what a node from the current ones has shown.
-func (r *Record) LearnShape(pool, plan string, seen Shape, currentConfig string) {
+// LearnShape keeps a node's real size for its pool's settings. A node from older settings does not replace
+// what a node from the current ones has shown.
+//
+// Its CPUs and memory also hold for the plan in other pools. A pool may turn CPUs off, so the others are told
+// of no fewer than the catalogue lists or than any node has had.
+func (r *Record) LearnShape(pool, plan string, seen Shape, currentConfig string, listedCPUs int64) {
 	cpu, hasCPU := seen.Capacity[corev1.ResourceCPU]
 	memory, hasMemory := seen.Capacity[corev1.ResourceMemory]
 	if !hasCPU || !hasMemory {
 		return
 	}
+	earlier := r.Shapes[plan].Capacity[corev1.ResourceCPU]
+	cpu = *resource.NewQuantity(max(cpu.Value(), earlier.Value(), listedCPUs), resource.DecimalSI)
 	r.Shapes[plan] = Shape{Shape: offering.Shape{Capacity: corev1.ResourceList{corev1.ResourceCPU: cpu, corev1.ResourceMemory: memory}}}
 	key := pool + "/" + plan
 	if seen.Config == currentConfig || r.Shapes[key].Config != currentConfig {
