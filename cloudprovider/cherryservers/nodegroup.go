@@ -47,7 +47,7 @@ func (g *nodeGroup) Id() string { return g.id } //nolint:revive // The core's na
 // MinSize is above the size only where the core is meant to buy the difference.
 func (g *nodeGroup) MinSize(context.Context) int {
 	state := g.live()
-	if state.Min > len(state.Members) && !g.provider.fills(state.Pool.Pool) {
+	if state.Min > len(state.Members) && !g.provider.fills(state.Pool) {
 		return len(state.Members)
 	}
 	return state.Min

@@ -74,7 +74,7 @@ func (p *Provider) Name() string { return settings.ProviderName }
 // Refresh fixes the groups for one loop. It never fails: the fleet rides out an outage on its last inventory.
 func (p *Provider) Refresh(ctx context.Context) error {
 	if slices.ContainsFunc(p.fleet.View().Pools, func(pl *capacity.Pool) bool {
-		return pl.Members < pl.Minimum() && !pl.Paused && p.fills(pl.Pool)
+		return pl.Members < pl.Minimum() && !pl.Paused && p.fills(pl)
 	}) {
 		p.fleet.RefreshStock(ctx, time.Now().Add(-stock.WaitingAge))
 	}
@@ -82,8 +82,10 @@ func (p *Provider) Refresh(ctx context.Context) error {
 	return nil
 }
 
-func (p *Provider) fills(pl *pool.Pool) bool {
-	return pl.Object != nil || p.opts.FillCloudConfigPools
+// fills reports whether servers are bought for a pool's minimum. As in the in-tree provider, a cloud-config pool is not
+// filled unasked. Its silent servers are replaced all the same.
+func (p *Provider) fills(pl *capacity.Pool) bool {
+	return pl.Object != nil || pl.Silent > 0 || p.opts.FillCloudConfigPools
 }
 
 // syncGroups keeps the pointer of each group that stays, because the core uses groups as map keys.

@@ -55,6 +55,9 @@ func (c candidates) GetScaleDownCandidates(_ context.Context, ca *cacontext.Auto
 		if !mayScaleDown(s) {
 			return true
 		}
+		if !isReadyToCore(node) {
+			return false // Its time as unneeded is longer than an hour, and must not start again in each.
+		}
 		left, held := c.provider.paidLeft(s, now)
 		left -= leadTime + c.provider.options(s.Group.Pool.Pool, ca.NodeGroupDefaults).ScaleDownUnneededTime
 		// Most nodes are far from even the earliest window, which spares a look at their pods.

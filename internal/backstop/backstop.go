@@ -42,6 +42,8 @@ type Demand struct {
 	Cause     string    `json:"cause,omitempty"`
 	// Trial allows one server at a time, after a stop.
 	Trial bool `json:"trial,omitempty"`
+	// ChangedAt is when a change of the nodes last earned it a trial.
+	ChangedAt time.Time `json:"changedAt,omitzero"`
 	// Seen is the cluster as of the last purchase or stop.
 	Seen Fingerprint `json:"seen,omitzero"`
 }
@@ -104,12 +106,17 @@ func (d Demand) Judge(outcomeOf func(Purchase) Outcome, now time.Time) (next Dem
 }
 
 // Resume lifts a stop: wholly after an edit of the pools, and for one trial after a change of the nodes or after an hour.
+// Nodes may change all the time, so that earns at most one trial an hour.
 func (d Demand) Resume(seen Fingerprint, now time.Time) Demand {
+	trial := Demand{Pod: d.Pod, Misses: maxMisses - 1, MissedAt: now, Pool: d.Pool, Trial: true, ChangedAt: d.ChangedAt, Seen: seen}
 	switch {
 	case d.Misses > 0 && seen.Pools != d.Seen.Pools:
 		return Demand{Pod: d.Pod, Purchases: d.Purchases, Seen: seen}
-	case d.Stopped() && (seen.Nodes != d.Seen.Nodes || now.Sub(d.StoppedAt) >= RetryAfter):
-		return Demand{Pod: d.Pod, Misses: maxMisses - 1, MissedAt: now, Pool: d.Pool, Trial: true, Seen: seen}
+	case d.Stopped() && now.Sub(d.StoppedAt) >= RetryAfter:
+		return trial
+	case d.Stopped() && seen.Nodes != d.Seen.Nodes && now.Sub(d.ChangedAt) >= RetryAfter:
+		trial.ChangedAt = now
+		return trial
 	}
 	return d
 }
@@ -142,7 +149,9 @@ func (d Demand) Allowance(waiting int, pending bool) int {
 
 // Expired reports a demand that is of no more use, given that none of its pods waits.
 func (d Demand) Expired(now time.Time) bool {
-	return d.Misses == 0 || now.Sub(d.MissedAt) > RetryAfter
+	// A pod that timed out may be made again before its server has joined.
+	recent := slices.ContainsFunc(d.Purchases, func(p Purchase) bool { return now.Sub(p.At) < RetryAfter })
+	return !recent && (d.Misses == 0 || now.Sub(d.MissedAt) > RetryAfter)
 }
 
 // Explain says why nothing is bought for a stopped demand.

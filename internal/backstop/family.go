@@ -4,14 +4,14 @@ import (
 	"encoding/json"
 	"hash/fnv"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
-// Family names a pod together with its siblings: the pods of one controller that ask the same of a node.
+// Family names a pod together with its siblings: the pods of one Parent that ask the same of a node.
 // A pod that is changed, or made again with other wishes, is of a new family.
 type Family string
 
@@ -29,10 +29,20 @@ func FamilyOf(pod *corev1.Pod) Family {
 	return Family(strconv.FormatUint(hash.Sum64(), 36))
 }
 
-// Parent is the same for all pods of one controller. A pod with none is its own.
-func Parent(pod *corev1.Pod) types.UID {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		return owner.UID
+// Parent is the same for all pods of one workload. Bare pods, Jobs and CI runners get a new owner or none for each run,
+// so they go by their namespace, their images and their claims.
+func Parent(pod *corev1.Pod) string {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && (owner.Kind == "ReplicaSet" || owner.Kind == "StatefulSet") {
+		return string(owner.UID)
 	}
-	return pod.UID
+	parts := []string{pod.Namespace}
+	for _, container := range pod.Spec.Containers {
+		parts = append(parts, container.Image)
+	}
+	for _, volume := range pod.Spec.Volumes {
+		if claim := volume.PersistentVolumeClaim; claim != nil {
+			parts = append(parts, claim.ClaimName)
+		}
+	}
+	return strings.Join(parts, " ")
 }

@@ -175,8 +175,14 @@ func (b builder) place(s *Server, hardware cherry.Hardware) {
 	if s.State.IsCapacity() {
 		s.Group = b.groupOf(p, s, hardware)
 		s.Group.Members = append(s.Group.Members, s)
-	} else if g := view.groups[offering.GroupKey{Pool: p.Name, Key: s.Key}]; g != nil && s.Phase.Leaving() {
+		return
+	}
+	switch g := view.groups[offering.GroupKey{Pool: p.Name, Key: s.Key}]; {
+	case g == nil:
+	case s.Phase.Leaving():
 		g.Leaving = append(g.Leaving, s)
+	case !s.SilentSince.IsZero():
+		g.silent++
 	}
 }
 
@@ -185,6 +191,9 @@ func (p *Pool) count(s *Server) {
 	p.Spend.Add(s)
 	if s.Billed {
 		p.Size++
+	}
+	if !s.SilentSince.IsZero() {
+		p.Silent++
 	}
 	if s.Hold.Reason != "" {
 		p.Kept = append(p.Kept, s)

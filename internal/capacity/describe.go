@@ -35,7 +35,8 @@ func describeServer(m lifecycle.Machine, state lifecycle.State, now time.Time) *
 			s.Key = order.Key
 		}
 	}
-	s.Drainable = state == lifecycle.Running && m.Order == nil && !m.Young.Settling() && m.ScaleDownHold(now).Reason == ""
+	s.Drainable = state == lifecycle.Running && m.Order == nil && !m.Young.Settling() && m.ScaleDownHold(now).Reason == "" &&
+		m.Hold.Reason != string(lifecycle.HoldUnidentified)
 	if m.IsSilent(now) {
 		s.SilentSince = m.SilentSince(now)
 	}

@@ -36,6 +36,10 @@ func StoppedMessage(key offering.Key, f ledger.Failures) string {
 // so its other offerings get one server at a time.
 func (b builder) cutForFailures(a *allowance, g *Group) {
 	if f := g.failures; f.Total() >= MaxFailures {
+		// Trials that die are kept as silent, so they would pile up.
+		a.stop(f.Losses >= MaxFailures && g.silent >= MaxFailures, JoinFailures, fmt.Sprintf(
+			"%d servers of %s in a row have failed (last: %s); buying it resumes when the pool's settings change, or its %d silent servers are back or deleted",
+			f.Total(), g.Key, f.Reason, g.silent))
 		trials := 0
 		if !stopped(f, b.in.Now) {
 			trials = 1 - g.arriving()

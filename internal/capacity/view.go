@@ -60,9 +60,9 @@ type Pool struct {
 	// Members counts towards the minimum: capacity, and protected servers that are not silent.
 	Members int
 	// Surplus is how many nodes may go before the pool is at its minimum.
-	Surplus         int
-	Ready, Arriving int
-	Spend           Spend
+	Surplus                 int
+	Ready, Arriving, Silent int
+	Spend                   Spend
 	// Obstacle is set when no group can grow.
 	Obstacle    Obstacle
 	LastFailure string
@@ -89,6 +89,8 @@ type Group struct {
 	Demoted bool
 
 	failures ledger.Failures
+	// silent counts its servers that are kept with a silent node.
+	silent int
 }
 
 // ComparePreference orders the groups of one pool. Those that tie compete on cost.

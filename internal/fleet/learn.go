@@ -9,6 +9,7 @@ import (
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/profile"
+	"cherry-autoscaler/internal/volumes"
 )
 
 // justJoined is how long after it has settled a node still counts as it came.
@@ -22,6 +23,7 @@ type sample struct {
 }
 
 // samples holds the best nodes to learn from, by pool and place. Those that are known to be current come first, then the newest.
+// A place that has only outdated nodes has an empty list.
 type samples map[string]map[offering.Key][]sample
 
 // add takes a machine if its node is Ready, has settled, and was built from the pool's present settings.
@@ -33,14 +35,15 @@ func (all samples) add(s *state, m lifecycle.Machine, now time.Time) {
 	// A server with no hash is current until the pool's first edit.
 	hash := m.Server.Tags[pool.TemplateTag]
 	built := hash == p.Template
-	if !built && (pool.IsTemplateHash(hash) || s.record.FirstTemplates[p.Name] != p.Template) {
-		return
-	}
 	if all[p.Name] == nil {
 		all[p.Name] = map[offering.Key][]sample{}
 	}
 	place := offering.Key{Plan: m.Server.Plan, Region: m.Server.Region}
 	best, added := all[p.Name][place], sample{m, built}
+	if !built && (pool.IsTemplateHash(hash) || s.record.FirstTemplates[p.Name] != p.Template) {
+		all[p.Name][place] = best
+		return
+	}
 	if i, _ := slices.BinarySearchFunc(best, added, compareSamples); i < profile.MaxSamples {
 		all[p.Name][place] = slices.Insert(best[:min(len(best), profile.MaxSamples-1)], i, added)
 	}
@@ -56,7 +59,7 @@ func compareSamples(a, b sample) int {
 	return 1
 }
 
-// learn brings each pool's profiles up to date, and forgets those that an edit has outdated.
+// learn brings each pool's profiles up to date, and forgets those that an edit has outdated once their nodes have gone.
 func (s *state) learn(all samples, now time.Time) {
 	for name, p := range s.pools {
 		if p.Broken != "" {
@@ -64,13 +67,17 @@ func (s *state) learn(all samples, now time.Time) {
 		}
 		old, next := s.record.Profiles[name], profile.Set{}
 		for place, known := range old {
-			if known.Template == p.Template {
+			if known.Template == p.Template && !known.Guess {
 				next[place] = known.WithoutNodes(now)
 			}
 		}
 		for key, best := range all[name] {
 			place := profile.Place(key)
-			next[place] = profile.Learn(s.evidence(p, best, now), next[place])
+			if len(best) > 0 {
+				next[place] = profile.Learn(s.evidence(p, best, now), next[place])
+			} else if guess := old[place].AfterEdit(p.Pool, p.Template, p.ShapeConfig); guess.Known() && !next[place].Known() {
+				next[place] = guess
+			}
 		}
 		if !maps.EqualFunc(old, next, profile.Profile.Equal) {
 			s.record.Profiles[name] = next
@@ -82,9 +89,16 @@ func (s *state) learn(all samples, now time.Time) {
 func (s *state) evidence(p *poolState, best []sample, now time.Time) profile.Evidence {
 	first := best[0]
 	e := profile.Evidence{
-		Pool: p.Pool, Template: p.Template, Built: first.built, Promised: first.PromisedLabels(),
+		Pool: p.Pool, Template: p.Template, Software: p.ShapeConfig, Built: first.built, Promised: first.PromisedLabels(),
 		Pods: s.cfg.Cache.PodsOn(first.Node.Name), TopologyKeys: s.cfg.Cache.TopologyKeys(first.Node.Name),
 		JustJoined: now.Sub(first.Young.SettledAt) < justJoined,
+	}
+	if name := first.Server.Volume; name != "" {
+		for _, volume := range s.cfg.Cache.Volumes() {
+			if volume.Name == name {
+				e.TopologyKeys = slices.Concat(e.TopologyKeys, volumes.LabelKeys(volume))
+			}
+		}
 	}
 	for _, sample := range best {
 		if sample.built == first.built {

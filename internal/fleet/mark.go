@@ -34,7 +34,7 @@ func (k marker) markAll(ctx context.Context, servers []*inventory.Server) {
 	})
 }
 
-// mark returns the value that it wrote, which is empty if the server needs none after all.
+// mark returns the value that it wrote, which is empty if the server needs none.
 func (k marker) mark(ctx context.Context, server *inventory.Server) (string, error) {
 	var id int
 	var current bool
@@ -54,9 +54,8 @@ func (k marker) mark(ctx context.Context, server *inventory.Server) (string, err
 			return
 		}
 		tags = maps.Clone(server.Tags)
-		tags[pool.JoinedTag] = pool.Joined
-		if s.record.Nodes[id] == "" {
-			tags[pool.JoinedTag] = pool.MaybeJoined
+		if value := s.machineOf(server).MarkValue(); value != "" {
+			tags[pool.JoinedTag] = value
 		}
 	})
 	if tags == nil {
@@ -70,6 +69,7 @@ func noteMark(s *state, server *inventory.Server, value string, err error) {
 	if err == nil {
 		server.JoinMark = cmp.Or(server.JoinMark, value)
 		server.Mark = inventory.Mark{}
+		s.record.Prove(server.ID)
 		return
 	}
 	now := time.Now()

@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/klog/v2"
 
+	"cherry-autoscaler/internal/bootstrap"
 	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/inventory"
 	"cherry-autoscaler/internal/ledger"
@@ -136,16 +137,25 @@ func (s *state) watch(now time.Time) {
 		s.wasBlind = true
 		return
 	}
-	if s.record.WatchedAt.IsZero() {
-		// The record's writer marked no joins. Its overdue servers may have joined since, before a restore of etcd.
-		for _, order := range s.record.Orders {
-			order.Unproven = order.Unproven || now.After(s.machineOfOrder(order).Deadline())
-		}
+	if s.record.WatchedAt.Before(s.leaderSince) {
+		s.doubtOverdueOrders(now)
 	}
 	if gap := s.record.Watch(now); gap && s.wasBlind {
 		s.blindUntil = now
 	}
 	s.wasBlind = false
+}
+
+// doubtOverdueOrders runs at a leader's first look. The record may be from a restore of etcd, which has lost the Nodes
+// of servers that joined since. A missing join mark rules that out only where pods wait for the mark.
+func (s *state) doubtOverdueOrders(now time.Time) {
+	for _, order := range s.record.Orders {
+		m := s.machineOfOrder(order)
+		if !order.Unproven && now.After(m.Deadline()) && now.Sub(s.record.WatchedAt) > lifecycle.NodeGrace {
+			order.Unproven = true
+			order.Provable = !s.record.WatchedAt.IsZero() && m.Pool != nil && bootstrap.RegistersTaints(m.Pool)
+		}
+	}
 }
 
 // noteLastHour keeps the last paid hour of a server that is leaving, which spend caps go on counting.

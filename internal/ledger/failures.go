@@ -7,7 +7,7 @@ import (
 	"cherry-autoscaler/internal/offering"
 )
 
-// failuresLast is how long an offering's failures are remembered after the last one.
+// failuresLast is how long an offering's failures are remembered after the last one. Losses also stay while servers are silent.
 const failuresLast = 6 * time.Hour
 
 // Failures counts servers in a row that failed.
@@ -118,5 +118,8 @@ func (r *Record) NoteLasted(group offering.GroupKey, orderedAt time.Time) {
 }
 
 func (r *Record) expireFailures(now time.Time) {
-	maps.DeleteFunc(r.OfferingFailures, func(_ string, f *Failures) bool { return f.Total() == 0 || now.Sub(f.Last) > failuresLast })
+	maps.DeleteFunc(r.OfferingFailures, func(_ string, f *Failures) bool {
+		stillLost := f.Losses > 0 && len(r.Silences) > 0
+		return f.Total() == 0 || (now.Sub(f.Last) > failuresLast && !stillLost)
+	})
 }

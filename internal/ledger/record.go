@@ -102,6 +102,8 @@ type Order struct {
 	Unwatched time.Duration `json:"unwatched,omitempty"`
 	// Unproven marks a server that this record has not followed from its order. It is waited for, and never given up.
 	Unproven bool `json:"unproven,omitempty"`
+	// Provable means that Unproven ends once the server accepts a write of its tags. Then a join would have been marked.
+	Provable bool `json:"provable,omitempty"`
 	// Labeled is the Node that has been given its labels and taints. That is done once, so that what is lifted stays lifted.
 	Labeled types.UID `json:"labeled,omitempty"`
 

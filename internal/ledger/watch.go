@@ -92,3 +92,12 @@ func (r *Record) Drop(o *Order) {
 		r.Dropped[o.ID] = o.Placed
 	}
 }
+
+// Prove ends the doubt about a server's order, if a write of its tags was all that was lacking.
+func (r *Record) Prove(server int) {
+	if o := r.OrderOf(server); o != nil && o.Provable {
+		o.Unproven = false
+		o.Provable = false
+		r.Touch()
+	}
+}

@@ -34,7 +34,7 @@ const (
 
 // remedies says what ends each hold, beside deleting the server by hand.
 var remedies = map[HoldReason]string{
-	HoldLocalVolume:  "delete the volume or set the pool's deleteLocalVolumes",
+	HoldLocalVolume:  "delete the volume or set the pool's deleteLocalVolumes (delete-local-volumes in a cloud-config)",
 	HoldCordoned:     "uncordon the node",
 	HoldSilent:       "wait",
 	HoldMayBeInUse:   "bring its node back",
@@ -84,6 +84,11 @@ func HoldOf(m Machine, env Env) ledger.Hold {
 
 // idleHold is for a Ready node. One that runs pods needs no other reason to stay.
 func idleHold(m Machine, env Env) ledger.Hold {
+	if len(m.Server.Others) > 0 {
+		if others := env.Usage(m).OtherNodes; len(others) > 0 {
+			return ledger.Hold{Reason: string(HoldUnidentified), Detail: "node " + others[0] + " runs pods, and may be its node too"}
+		}
+	}
 	hold := m.ScaleDownHold(env.Now)
 	if hold.Reason == "" || len(env.Usage(m).Pods) > 0 {
 		return ledger.Hold{}

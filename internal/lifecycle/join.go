@@ -9,6 +9,7 @@ import (
 	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/nodematch"
 	"cherry-autoscaler/internal/nodestate"
+	"cherry-autoscaler/internal/pool"
 )
 
 const (
@@ -67,18 +68,25 @@ func awaitJoin(m Machine, env Env) []Action {
 	return giveUp(m, kind, fmt.Sprintf("it did not join within %s", m.Times.Provision))
 }
 
-// awaitStart gives up on a node that cannot take pods by its deadline, if its kubelet shows it empty.
+// awaitStart gives up on a node that cannot take pods by its deadline, if it is known to be empty.
 // Any other such node is no longer waited for, and is from then on treated as every other.
 func awaitStart(m Machine, env Env) []Action {
 	if !m.overdue(env.Now) || env.catchingUp() || (m.Node != nil && nodestate.IsGated(m.Node)) {
 		return nil
 	}
-	mayGo := m.Node != nil && nodestate.KubeletIsAlive(m.Node) && !nodestate.ScaleDownDisabled(m.Node) &&
+	mayGo := m.Node != nil && m.podsAreKnown(env) && !nodestate.ScaleDownDisabled(m.Node) &&
 		!m.Pool.Paused && !env.ScaleDownDisabled && CheckDelete(m, env) == nil
 	if mayGo {
 		return giveUp(m, ledger.NotJoined, NeverReady)
 	}
 	return []Action{Change{Kind: CountFailure, Failure: ledger.NotJoined, Reason: NeverReady}, Change{Kind: CloseOrder}}
+}
+
+// podsAreKnown reports that a starting node runs nothing that the cluster does not show.
+// Either its kubelet is in touch, or it has been watched since its order and no pod has left it.
+func (m Machine) podsAreKnown(env Env) bool {
+	watched := !m.Order.Unproven && m.Order.Unwatched == 0 && m.Order.Placed.After(env.WatchingSince())
+	return nodestate.KubeletIsAlive(m.Node) || (watched && env.Usage(m).PodVanishedAt.IsZero())
 }
 
 // prepareNode gives a node what only the autoscaler can give it.
@@ -102,10 +110,21 @@ func prepareNode(m Machine, env Env) []Action {
 // needsMark reports a join that is not on the server yet. There it outlasts a restore of etcd, and other clusters see it.
 func (m Machine) needsMark(env Env) bool {
 	server := m.Server
-	joined := m.JoinedAs != "" || (m.Order != nil && len(m.Suspects) > 0 && server.Stage == cherry.Running)
+	wanted := m.MarkValue() != "" || (m.Order != nil && m.Order.Provable)
 	awaited := m.Order != nil || (server.OrderID != "" && env.Now.Sub(server.Created) < markAge)
 	due := !server.Mark.InFlight && !env.Now.Before(server.Mark.RetryAt) && !env.APIDown
-	return joined && awaited && server.Tagged && server.JoinMark == "" && due
+	return wanted && awaited && server.Tagged && server.JoinMark == "" && due
+}
+
+// MarkValue is the join mark that the server should have, or is empty. Writing no mark tests whether one could be written.
+func (m Machine) MarkValue() string {
+	switch {
+	case m.JoinedAs != "":
+		return pool.Joined
+	case m.Order != nil && len(m.Suspects) > 0 && m.Server.Stage == cherry.Running:
+		return pool.MaybeJoined
+	}
+	return ""
 }
 
 // needsProviderID reports a kubeadm node that lacks one. It cannot be changed once set, so only a host name is proof enough.

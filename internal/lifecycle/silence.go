@@ -50,9 +50,9 @@ func (m Machine) IsSilent(now time.Time) bool {
 // followSilence keeps the record of a silent server current, for as long as the cluster shows what is on it.
 func followSilence(m Machine, env Env) []Action {
 	next := m.Silence
-	if next.Since.IsZero() {
-		next.Since = m.SilentSince(env.Now)
-		next.Unwatched = env.Now.Sub(next.Since)
+	if since := m.silenceBegan(env); !since.Equal(next.Since) {
+		next.Since = since
+		next.Unwatched = env.Now.Sub(since)
 	}
 	switch {
 	case next.Final:
@@ -65,6 +65,18 @@ func followSilence(m Machine, env Env) []Action {
 		return nil
 	}
 	return []Action{Change{Kind: SetSilence, Silence: next}}
+}
+
+// silenceBegan is later than recorded if the node's condition changed while nobody watched. It may have been Ready in between.
+func (m Machine) silenceBegan(env Env) time.Time {
+	since := m.SilentSince(env.Now)
+	if m.Node == nil {
+		return since
+	}
+	if changed := nodestate.ReadyChanged(m.Node); changed.Before(env.WatchingSince()) {
+		return latest(since, changed)
+	}
+	return since
 }
 
 // withUsage notes what a silent node holds. Its kubelet cannot say that a pod has stopped,

@@ -30,7 +30,8 @@ func ServerID(providerID string) int {
 
 // otherClouds are the schemes of provider ids that rule Cherry out. Others, such as k3s, say nothing of the machine.
 var otherClouds = []string{
-	"aws", "azure", "digitalocean", "equinixmetal", "exoscale", "gce", "hcloud", "hrobot", "ibm", "linode", "oci", "openstack", "scaleway", "vultr",
+	"aws", "azure", "digitalocean", "equinixmetal", "exoscale", "gce", "hcloud", "hrobot", "ibm", "linode", "oci", "openstack", "scaleway",
+	"vsphere", "vultr",
 }
 
 func inOtherCloud(providerID string) bool {

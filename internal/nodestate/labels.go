@@ -11,10 +11,10 @@ import (
 )
 
 var (
-	// placeWords end the keys of labels that name a place with room for many nodes, whoever defines them.
+	// placeWords end the keys of labels that name a place, whoever defines them.
 	placeWords = []string{"region", "zone", "rack", "datacenter", "location"}
-	// kindWords end those that name a kind of node.
-	kindWords = []string{"os", "arch", "instance-type", pool.Label, path.Base(pool.MarketLabel)}
+	// sharedWords end those that name a kind of node, or a place that surely has room for many.
+	sharedWords = []string{"region", "zone", "os", "arch", "instance-type", pool.Label, path.Base(pool.MarketLabel)}
 )
 
 // IsPlaceLabel reports a label that names a region, a zone or the like.
@@ -24,7 +24,7 @@ func IsPlaceLabel(key string) bool {
 
 // IsSharedLabel reports a label that is known to have one value on many nodes. Any other may belong to one node alone.
 func IsSharedLabel(key string) bool {
-	return IsPlaceLabel(key) || slices.Contains(kindWords, path.Base(key))
+	return slices.Contains(sharedWords, path.Base(key))
 }
 
 // NamesNode reports a label's value that holds the node's own name or address.

@@ -20,16 +20,17 @@ const defaultSection = "default"
 
 // section holds text alone, so that one bad number does not hide the other mistakes.
 type section struct {
-	ClusterName       string   `gcfg:"cluster-name"`
-	ProjectID         string   `gcfg:"project-id"`
-	APIServerEndpoint string   `gcfg:"api-server-endpoint"`
-	Region            string   `gcfg:"region"`
-	Plan              string   `gcfg:"plan"`
-	OS                string   `gcfg:"os"`
-	SSHKeyIDs         []string `gcfg:"ssh-key-ids"`
-	CloudInit         string   `gcfg:"cloudinit"`
-	HostnamePattern   string   `gcfg:"hostname-pattern"`
-	OSPartitionSize   string   `gcfg:"os-partition-size"`
+	ClusterName        string   `gcfg:"cluster-name"`
+	ProjectID          string   `gcfg:"project-id"`
+	APIServerEndpoint  string   `gcfg:"api-server-endpoint"`
+	Region             string   `gcfg:"region"`
+	Plan               string   `gcfg:"plan"`
+	OS                 string   `gcfg:"os"`
+	SSHKeyIDs          []string `gcfg:"ssh-key-ids"`
+	CloudInit          string   `gcfg:"cloudinit"`
+	HostnamePattern    string   `gcfg:"hostname-pattern"`
+	OSPartitionSize    string   `gcfg:"os-partition-size"`
+	DeleteLocalVolumes string   `gcfg:"delete-local-volumes"`
 }
 
 // CloudConfig is a file in the in-tree provider's format. The zero value is an empty file.
@@ -146,6 +147,9 @@ func (c *CloudConfig) Pool(nodesFlag string) (*Pool, error) {
 	size, place := c.value(p.Name, "os-partition-size", func(s *section) string { return s.OSPartitionSize })
 	p.OSPartitionSize, err = strconv.Atoi(cmp.Or(size, "0"))
 	m.check(err == nil && p.OSPartitionSize >= 0, place, fmt.Sprintf("%q must be a whole number of GB", size))
+	optOut, place := c.value(p.Name, "delete-local-volumes", func(s *section) string { return s.DeleteLocalVolumes })
+	p.DeleteLocalVolumes, err = strconv.ParseBool(strings.ToLower(cmp.Or(optOut, "false")))
+	m.check(err == nil, place, fmt.Sprintf("%q must be true or false", optOut))
 
 	p.setDefaults()
 	return p, errors.Join(m...)

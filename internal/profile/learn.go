@@ -22,15 +22,15 @@ const MaxSamples = 5
 // Evidence is what a place's current nodes show.
 type Evidence struct {
 	Pool *pool.Pool
-	// Template is the hash of its settings. Built is true if the nodes' servers carry that hash.
-	Template string
-	Built    bool
+	// Template and Software are as in a Profile. Built is true if the nodes' servers carry that Template.
+	Template, Software string
+	Built              bool
 	// Promised are the labels that its template has.
 	Promised map[string]string
 	// Nodes are Ready and have settled. The newest comes first, and the rest of these fields are about that one.
 	Nodes []*corev1.Node
 	Pods  []*corev1.Pod
-	// TopologyKeys are the labels that its CSI drivers have set.
+	// TopologyKeys are the labels that its CSI drivers have set, or that tie a local volume to it.
 	TopologyKeys []string
 	// JustJoined is true if nobody has had time to taint it by hand.
 	JustJoined bool
@@ -39,7 +39,7 @@ type Evidence struct {
 // Learn returns what all the nodes have in common. What belongs to one node is left out.
 func Learn(e Evidence, previous Profile) Profile {
 	learned := Profile{
-		Template: e.Template, Built: e.Built,
+		Template: e.Template, Software: e.Software, Built: e.Built,
 		Labels: commonLabels(e), Taints: commonTaints(e, previous), Resources: commonResources(e.Nodes), Features: commonFeatures(e.Nodes),
 	}
 	learned.Daemons, learned.Static = systemPods(e.Pods)
@@ -47,31 +47,42 @@ func Learn(e Evidence, previous Profile) Profile {
 }
 
 func commonLabels(e Evidence) map[string]string {
-	first := e.Nodes[0]
-	labels := maps.Clone(first.Labels)
+	labels := maps.Clone(e.Nodes[0].Labels)
 	maps.DeleteFunc(labels, func(key, value string) bool {
 		promised, isPromised := e.Promised[key]
-		if (isPromised && (value == promised || !e.Built)) || key == pool.MarketLabel || key == corev1.LabelHostname {
+		// A node with no hash may be older than the spec's label.
+		_, inSpec := e.Pool.Labels[key]
+		if (isPromised && value == promised) || (inSpec && !e.Built) || key == pool.MarketLabel || key == corev1.LabelHostname {
 			return true
 		}
-		if len(e.Nodes) > 1 {
-			return slices.ContainsFunc(e.Nodes, func(node *corev1.Node) bool {
-				other, has := node.Labels[key]
-				return !has || other != value
-			})
-		}
-		// With no second node to compare, a driver's label is taken to name the node unless it names a place.
-		return nodestate.NamesNode(value, first) || (slices.Contains(e.TopologyKeys, key) && !nodestate.IsPlaceLabel(key))
+		return !e.nextNodeHas(key, value)
 	})
 	return labels
 }
 
+// nextNodeHas reports whether a label of the newest node says something of the next.
+func (e Evidence) nextNodeHas(key, value string) bool {
+	ofStorage := slices.Contains(e.TopologyKeys, key)
+	if len(e.Nodes) == 1 {
+		// With no second node to compare, a label that storage goes by is taken to name the node, unless it is known to be shared.
+		return !nodestate.NamesNode(value, e.Nodes[0]) && (!ofStorage || nodestate.IsSharedLabel(key))
+	}
+	// The next node will be in some zone or rack, and a pod that must spread over them needs the label whatever its value.
+	mayVary := nodestate.IsPlaceLabel(key) && (!ofStorage || key == corev1.LabelTopologyZone)
+	return !slices.ContainsFunc(e.Nodes, func(node *corev1.Node) bool {
+		other, has := node.Labels[key]
+		return !has || (other != value && !mayVary)
+	})
+}
+
 // commonTaints takes a new taint only from nodes as they came. One that a person adds later says nothing of the next node.
 func commonTaints(e Evidence, previous Profile) []corev1.Taint {
+	// One old node is too little to overrule a pool object, which could list its taints. A cloud-config cannot.
+	firstLook := !previous.Known() && (e.Built || len(e.Nodes) > 1 || e.Pool.Object == nil)
 	var taints []corev1.Taint
 	for _, taint := range e.Nodes[0].Spec.Taints {
 		onAll := !slices.ContainsFunc(e.Nodes, func(node *corev1.Node) bool { return !pool.HasTaint(node.Spec.Taints, taint) })
-		original := !previous.Known() || e.JustJoined || pool.HasTaint(previous.Taints, taint) || pool.HasTaint(e.Pool.NodeTaints(), taint)
+		original := firstLook || e.JustJoined || pool.HasTaint(previous.Taints, taint) || pool.HasTaint(e.Pool.NodeTaints(), taint)
 		if onAll && original && isLasting(taint, e.Pool) {
 			taints = append(taints, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
 		}
@@ -87,15 +98,19 @@ func isLasting(taint corev1.Taint, p *pool.Pool) bool {
 	return !ofState && !p.IsStartupTaint(taint.Key)
 }
 
-// commonResources takes the most that any node has of each, since a device that is unhealthy on one says little of the next.
+// commonResources takes those that most nodes have. It takes the highest amount of each,
+// since a device that is unhealthy on one node says little of the next.
 func commonResources(nodes []*corev1.Node) corev1.ResourceList {
-	common := corev1.ResourceList{}
+	common, holders := corev1.ResourceList{}, map[corev1.ResourceName]int{}
 	for _, node := range nodes {
 		common = quota.Max(common, node.Status.Allocatable)
+		for name := range node.Status.Allocatable {
+			holders[name]++
+		}
 	}
 	maps.DeleteFunc(common, func(name corev1.ResourceName, amount resource.Quantity) bool {
 		// A device's count drops to 0 while its plugin restarts.
-		return offering.IsBasic(name) || (amount.IsZero() && pool.IsDevice(name))
+		return offering.IsBasic(name) || 2*holders[name] <= len(nodes) || (amount.IsZero() && pool.IsDevice(name))
 	})
 	return common
 }

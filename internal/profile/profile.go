@@ -16,6 +16,7 @@ import (
 
 	"cherry-autoscaler/internal/nodestate"
 	"cherry-autoscaler/internal/offering"
+	"cherry-autoscaler/internal/pool"
 )
 
 // blockersLast is how long what keeps pods off a node is believed once no node is left to confirm it.
@@ -26,8 +27,12 @@ const blockersLast = 24 * time.Hour
 type Profile struct {
 	// Template is the hash of the pool's settings that the nodes were built from.
 	Template string `json:"template"`
+	// Software is the fingerprint of their image and user data.
+	Software string `json:"software,omitempty"`
 	// Built is true if their tags say so. Older servers are only taken to be current, and do not overrule the spec.
 	Built bool `json:"built,omitempty"`
+	// Guess is true for what is carried over an edit of the settings, until a node from the new ones has joined.
+	Guess bool `json:"guess,omitempty"`
 	// Vacant is when the last of them left.
 	Vacant metav1.Time `json:"vacant,omitzero"`
 
@@ -64,6 +69,25 @@ func (p Profile) WithoutNodes(now time.Time) Profile {
 		p.Built = false
 	}
 	return p
+}
+
+// AfterEdit guesses that nodes from a pool's new settings offer what its old ones do, wherever the spec is silent.
+// Without that, a pod that needs such a label or device could never buy the node that would show it. What kept pods off is dropped.
+// New software outdates it all, but for a cloud-config pool, which has no way to declare labels and devices.
+func (p Profile) AfterEdit(spec *pool.Pool, template, software string) Profile {
+	if !p.Known() || (software != p.Software && spec.Object != nil) {
+		return Profile{}
+	}
+	guess := Profile{
+		Template: template, Software: software, Guess: true, Labels: maps.Clone(p.Labels), Resources: maps.Clone(p.Resources), Features: p.Features,
+	}
+	for key := range spec.Labels {
+		delete(guess.Labels, key)
+	}
+	for name := range spec.DeclaredResources() {
+		delete(guess.Resources, name)
+	}
+	return guess
 }
 
 // Set holds a pool's profiles by Place.
@@ -104,5 +128,6 @@ func (s Set) For(key offering.Key) Profile {
 
 func isHardwareLabel(key string) bool {
 	domain, _, _ := strings.Cut(key, "/")
-	return nodestate.IsSharedLabel(key) || slices.ContainsFunc(hardwareDomains, func(known string) bool { return strings.HasSuffix(domain, known) })
+	return nodestate.IsPlaceLabel(key) || nodestate.IsSharedLabel(key) ||
+		slices.ContainsFunc(hardwareDomains, func(known string) bool { return strings.HasSuffix(domain, known) })
 }

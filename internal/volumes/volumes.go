@@ -36,6 +36,18 @@ func Pinned(all []*corev1.PersistentVolume, nodes []Node) map[string]string {
 	return pinned
 }
 
+// LabelKeys returns the node labels by which a volume says where it can be reached.
+func LabelKeys(volume *corev1.PersistentVolume) (keys []string) {
+	if affinity := volume.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
+		for _, term := range affinity.Required.NodeSelectorTerms {
+			for _, requirement := range term.MatchExpressions {
+				keys = append(keys, requirement.Key)
+			}
+		}
+	}
+	return keys
+}
+
 func holdsData(volume *corev1.PersistentVolume) bool {
 	retained := volume.Status.Phase == corev1.VolumeReleased && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimRetain
 	return volume.Status.Phase == corev1.VolumeBound || retained
@@ -90,7 +102,8 @@ func namedByHostPath(volume *corev1.PersistentVolume, index *nodeIndex) (named [
 func neighbourOf(node *corev1.Node) *corev1.Node {
 	labels := maps.Clone(node.Labels)
 	maps.DeleteFunc(labels, func(key, value string) bool {
-		return !nodestate.IsSharedLabel(key) || nodestate.NamesNode(value, node)
+		shared := nodestate.IsSharedLabel(key) || value == node.Labels[corev1.LabelTopologyRegion]
+		return !shared || nodestate.NamesNode(value, node)
 	})
 	neighbour := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "neighbour-of-" + node.Name, Labels: labels}}
 	metav1.SetMetaDataLabel(&neighbour.ObjectMeta, corev1.LabelHostname, neighbour.Name)

@@ -1,59 +1,125 @@
 //go:build mutation
 
-// Package mutation shows that the simulation can fail: it removes one guard at a time, and expects a broken promise.
+// Package mutation shows that the tests can fail: it removes one guard at a time, and expects a broken promise.
+//
+// The scenarios are compiled once, with a switch around each guard. An environment variable then picks the guard to remove.
 package mutation
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
 
-var guards = []struct {
-	name, file, guard, without, broken string
-}{
-	{
-		"an order with no reply counts as placed", "internal/fleet/purchase.go",
-		"case cherry.IsRefused(err):", "case err != nil:", "bought twice",
-	},
-	{
-		"the core is reminded of servers on their way", "cloudprovider/cherryservers/scaleup.go",
-		"u.registry.RegisterScaleUp(ctx, g, len(state.Members)+len(state.Leaving), now)", "", "bought twice",
-	},
-	{
-		"an overdue server is given up", "internal/lifecycle/step.go",
-		"if watched && m.overdue(env.Now) {", "if watched && false {", "leaked|never settled",
-	},
-	{
-		"a prepaid server is kept", "internal/lifecycle/machine.go",
-		"case m.Server.Prepaid:", "case false:", "destroyed",
-	},
-	{
-		"the spend cap holds", "internal/capacity/limits.go",
-		"if !limit.Valid || a.room == 0 {", "if true {", "over its cap",
-	},
+// maxSeeds is how many histories the simulation gets to notice a missing guard. It stops at the first that does.
+const maxSeeds = 400
+
+// guard is a safety rule in the code. A rule that is checked twice has two conditions.
+type guard struct {
+	name       string
+	conditions []condition
+	// scenario names the test that must notice, for a case too rare for the simulation.
+	scenario string
+	// broken matches the failure that is expected.
+	broken string
 }
 
-func TestSimulationCatchesARemovedGuard(t *testing.T) {
+// condition is a place in the source. Its text marks an expression as «this», which takes a fixed value without the guard.
+type condition struct {
+	file, text string
+	without    bool
+}
+
+func never(file, text string) condition  { return condition{file, text, false} }
+func always(file, text string) condition { return condition{file, text, true} }
+
+func TestRemovedGuardBreaksAPromise(t *testing.T) {
+	binary := compileWithSwitches(t)
 	for _, g := range guards {
 		t.Run(g.name, func(t *testing.T) {
-			path, err := filepath.Abs("../../" + g.file)
-			require.NoError(t, err)
-			source, err := os.ReadFile(path)
-			require.NoError(t, err)
-			require.Equal(t, 1, strings.Count(string(source), g.guard), "the guard has moved")
-
-			mutant, overlay := filepath.Join(t.TempDir(), "mutant.go"), filepath.Join(t.TempDir(), "overlay.json")
-			require.NoError(t, os.WriteFile(mutant, []byte(strings.Replace(string(source), g.guard, g.without, 1)), 0o600))
-			require.NoError(t, os.WriteFile(overlay, fmt.Appendf(nil, `{"Replace":{%q:%q}}`, path, mutant), 0o600))
-			out, err := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "../scenario", "-run", "^TestSimulation$").CombinedOutput()
-			require.Error(t, err, "the simulation passed without the guard")
-			require.Regexp(t, "promise broken: .*("+g.broken+")", string(out))
+			args := []string{"-test.run=^TestSimulation$", "-stop-early", fmt.Sprint("-seeds=", maxSeeds)}
+			if g.scenario != "" {
+				args = []string{"-test.run=^" + g.scenario + "$"}
+			}
+			run := exec.CommandContext(t.Context(), binary, args...)
+			run.Dir = "../scenario"
+			run.Env = append(os.Environ(), "REMOVED_GUARD="+g.name)
+			out, err := run.CombinedOutput()
+			require.Error(t, err, "the tests passed without the guard")
+			failure := regexp.MustCompile(g.broken).Find(out)
+			require.NotEmpty(t, failure, "the tests failed for another reason:\n%.2000s", out)
+			t.Logf("%s", failure)
 		})
 	}
+}
+
+var marked = regexp.MustCompile(`«(.*)»`)
+
+// compileWithSwitches builds the scenarios from an overlay, which leaves the source files as they are.
+func compileWithSwitches(t *testing.T) (binary string) {
+	sources := map[string]string{}
+	for _, g := range guards {
+		for _, c := range g.conditions {
+			path, err := filepath.Abs("../../" + c.file)
+			require.NoError(t, err)
+			if sources[path] == "" {
+				sources[path] = read(t, path)
+				sources[filepath.Join(filepath.Dir(path), "mutation_switch.go")] = switchFile(path)
+			}
+			original := marked.ReplaceAllString(c.text, "$1")
+			require.Equal(t, 1, strings.Count(sources[path], original), "guard %q has moved: %s", g.name, original)
+			switched := marked.ReplaceAllString(c.text, fmt.Sprintf("unlessRemoved(%q, $1, %t)", g.name, c.without))
+			sources[path] = strings.Replace(sources[path], original, switched, 1)
+		}
+	}
+	binary = filepath.Join(t.TempDir(), "scenario.test")
+	out, err := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-o", binary, "-overlay", writeOverlay(t, sources), "../scenario").CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	return binary
+}
+
+// switchFile is the source of unlessRemoved for the package that a file is in.
+func switchFile(beside string) string {
+	return "package " + filepath.Base(filepath.Dir(beside)) + `
+
+import "os"
+
+var removedGuard = os.Getenv("REMOVED_GUARD")
+
+func unlessRemoved(guard string, with, without bool) bool {
+	if guard == removedGuard {
+		return without
+	}
+	return with
+}
+`
+}
+
+func writeOverlay(t *testing.T, sources map[string]string) string {
+	overlay := struct{ Replace map[string]string }{map[string]string{}}
+	for path, source := range sources {
+		overlay.Replace[path] = write(t, "source.go", []byte(source))
+	}
+	encoded, err := json.Marshal(overlay)
+	require.NoError(t, err)
+	return write(t, "overlay.json", encoded)
+}
+
+func read(t *testing.T, path string) string {
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(data)
+}
+
+func write(t *testing.T, name string, data []byte) (path string) {
+	path = filepath.Join(t.TempDir(), name)
+	require.NoError(t, os.WriteFile(path, data, 0o600))
+	return path
 }

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -115,5 +116,34 @@ func TestSmallPodsOnUselessServersDoNotHideTheMisses(t *testing.T) {
 		w.deploy("stuck", 1, "6", templateOnly)
 		time.Sleep(time.Hour)
 		assert.Equal(t, 2, w.bought())
+	})
+}
+
+func TestLabelThatKeepsChangingBuysOneTrialAnHour(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.pool("workers", "{maxSize: 100}")
+		w.pool("other", "{minSize: 1, maxSize: 1}")
+		w.existing("other", nil)
+		other := w.firstNode()
+		w.start()
+		w.deploy("stuck", 1, "6", templateOnly)
+		for i := range 48 {
+			w.editNode(other, withLabel("example.com/checked-at", fmt.Sprint(i)))
+			time.Sleep(5 * time.Minute)
+		}
+		assert.LessOrEqual(t, w.bought(), 10, "two, and then at most two an hour")
+	})
+}
+
+func TestPodThatIsMadeAgainStaysStopped(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.pool("workers", "{maxSize: 100}")
+		w.start()
+		for range 24 {
+			w.createPod(metav1.ObjectMeta{Name: "task"}, podSpec("6", templateOnly))
+			time.Sleep(10 * time.Minute)
+			w.forceDeletePod("task")
+		}
+		assert.LessOrEqual(t, w.bought(), 6, w.healthy("workers"))
 	})
 }

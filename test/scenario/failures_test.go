@@ -141,3 +141,32 @@ func TestThrottledOrderHoldsItsPlaceForAMinuteAtMost(t *testing.T) {
 		})
 	}
 }
+
+func TestTrialsThatDieDoNotPileUp(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.pool("workers", "{maxSize: 50}")
+		w.nodesComeWith(func(node *corev1.Node) {
+			name := node.Name
+			time.AfterFunc(5*time.Minute, func() { w.cutOff(name, true) })
+		})
+		w.start()
+		w.deploy("web", 1, "6")
+		time.Sleep(16 * time.Hour)
+		assert.LessOrEqual(t, w.live(), 4, w.canBuy("workers"))
+	})
+}
+
+func TestNodesThatDieBeforeTheyAreReadyAreGivenUp(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.pool("workers", "{}")
+		w.fates(simulator.JoinsNotReady, simulator.JoinsNotReady)
+		w.start()
+		w.deploy("web", 2, "6")
+		w.await(5*time.Minute, w.nodeCount, 2)
+		for _, node := range w.kube.Nodes() {
+			w.cutOff(node.Name, true)
+		}
+		time.Sleep(8 * time.Hour)
+		assert.Equal(t, 2, w.live(), w.healthy("workers"))
+	})
+}

@@ -56,6 +56,7 @@ func TestStrangerWithAServersAddressIsNotItsNode(t *testing.T) {
 				w.scale("web", 0)
 				w.await(time.Hour, w.live, 0)
 				time.Sleep(5 * time.Minute)
+				require.NotNil(t, w.kube.Node("stranger"))
 				assert.Equal(t, "stranger", w.firstNode())
 				assert.Empty(t, w.kube.Node("stranger").Spec.Taints)
 			})
@@ -262,4 +263,50 @@ func TestOutageOfTheControlPlaneCountsAgainstNoServer(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRestoreKeepsServersWhoseJoinCouldNotBeMarked(t *testing.T) {
+	for name, hinder := range map[string]func(*world, *process){
+		"the autoscaler was down": func(_ *world, p *process) { p.kill() },
+		"the API refused tags": func(w *world, _ *process) {
+			w.fault(simulator.Next(simulator.TagServer, 100000, simulator.Fault{Status: http.StatusForbidden}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bothKinds(t, func(t *testing.T, w *world) {
+				first := w.start()
+				w.deployPrecious("db", 3, "6")
+				time.Sleep(time.Minute)
+				require.Equal(t, 3, w.bought())
+				restore := w.kube.Backup()
+				hinder(w, first)
+				time.Sleep(5 * time.Hour)
+
+				w.mu.Lock()
+				first.kill()
+				restore()
+				w.mu.Unlock()
+				w.start()
+				time.Sleep(2 * time.Hour)
+				assert.Zero(t, w.calls(simulator.DeleteServer))
+			})
+		})
+	}
+}
+
+func TestBusyNodeWithAServersAddressKeepsItVisibly(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.setAdjust(identities["k3s"])
+		w.pool("workers", "{}")
+		w.existing("workers", nil)
+		own := w.kube.Nodes()[0]
+		time.Sleep(time.Minute)
+		w.addNode("stranger", true, func(node *corev1.Node) { node.Status.Addresses = own.Status.Addresses })
+		w.bind("theirs", "stranger")
+		w.start()
+		time.Sleep(3 * time.Hour)
+		assert.Equal(t, 1, w.live())
+		assert.Regexp(t, "False Unidentified: .*stranger", w.healthy("workers"))
+		assert.False(t, w.kube.Node(own.Name).Spec.Unschedulable)
+	})
 }

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/simulator"
 )
 
@@ -206,4 +207,22 @@ func TestMinimumIsSpreadOverRegions(t *testing.T) {
 		time.Sleep(2 * time.Hour)
 		assert.Equal(t, map[string]int{vdsFirst: 2, vdsSecond: 2}, w.fleet())
 	})
+}
+
+func TestIdleNodeThatTheCoreCallsUnreadyIsGivenBack(t *testing.T) {
+	for name, change := range map[string]func(*corev1.Node){
+		"a start-up taint":    withTaint(ciliumTaint),
+		"disk pressure":       withTaint(corev1.TaintNodeDiskPressure),
+		"a GPU label, no GPU": withLabel(pool.GPULabel, "true"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(_ *testing.T, w *world) {
+				w.pool("workers", "{}")
+				w.existing("workers", nil)
+				w.editNode(w.firstNode(), change)
+				w.start()
+				w.await(4*time.Hour, w.live, 0)
+			})
+		})
+	}
 }

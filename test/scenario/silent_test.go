@@ -257,3 +257,38 @@ func TestUnreadyNodesInNoPoolHaltNothing(t *testing.T) {
 		w.await(3*time.Minute, w.running, 1)
 	})
 }
+
+func TestSilenceThatEndedUnwatchedStartsItsClockAgain(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.pool("workers", "{maxSize: 1}")
+		w.busyPool(1)
+		first := w.start()
+		time.Sleep(time.Minute)
+		node := w.firstNode()
+		w.cutOff(node, true)
+		time.Sleep(115 * time.Minute)
+		require.NoError(t, first.stop())
+		w.cutOff(node, false)
+		time.Sleep(3 * time.Hour)
+		require.Equal(t, 1, w.running())
+		w.cutOff(node, true)
+		time.Sleep(time.Minute)
+		w.start()
+		time.Sleep(20 * time.Minute)
+		assert.Equal(t, 1, w.live())
+	})
+}
+
+func TestDeadNodeOfACloudConfigPoolIsReplacedForTheMinimum(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.inTree("", "3:10:workers")
+		for range 3 {
+			w.existing("workers", nil)
+		}
+		w.start()
+		time.Sleep(time.Minute)
+		w.cutOff(w.firstNode(), true)
+		time.Sleep(4 * time.Hour)
+		assert.Equal(t, 3, w.live())
+	})
+}

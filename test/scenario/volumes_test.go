@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -147,6 +148,33 @@ func TestNetworkVolumeKeepsNothing(t *testing.T) {
 		w.deploy("web", 1, "6")
 		w.await(3*time.Minute, w.running, 1)
 		w.scale("web", 0)
+		w.await(time.Hour, w.live, 0)
+	})
+}
+
+func TestVolumeOnADriversLocationLabelKeepsItsServer(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		const key = "topology.lvm.example.com/location"
+		w.pool("workers", "{}")
+		for range 3 {
+			w.existing("workers", nil)
+		}
+		for i, node := range w.kube.Nodes() {
+			w.editNode(node.Name, withLabel(key, fmt.Sprint("slot-", i)))
+		}
+		w.addVolume(volumeFor(key, "slot-0"))
+		w.start()
+		time.Sleep(2 * time.Hour)
+		assert.Equal(t, 1, w.live())
+	})
+}
+
+func TestCloudConfigPoolCanOptOutOfKeepingVolumes(t *testing.T) {
+	scenario(t, func(_ *testing.T, w *world) {
+		w.inTree("delete-local-volumes = true\n", "0:10:workers")
+		w.existing("workers", nil)
+		w.addVolume(volumeFor(corev1.LabelHostname, w.firstNode()))
+		w.start()
 		w.await(time.Hour, w.live, 0)
 	})
 }

@@ -120,7 +120,7 @@ func (f *Flags) Read() (*Options, error) {
 	// The in-tree provider buys no server for a minimum alone, and a move from it must not start to.
 	fillAll := core.EnforceNodeGroupMinSize
 	if !f.set.Changed("enforce-node-group-min-size") {
-		core.EnforceNodeGroupMinSize = s.PoolObjects
+		core.EnforceNodeGroupMinSize = true // The provider shows the core only the minimums that are to be filled.
 	}
 	o := &Options{Settings: s, Core: core, Leader: f.leader, Provider: cherryservers.Options{
 		PaidHourHold: s.PaidHourHold, OwnExpander: !f.set.Changed("expander"), FillCloudConfigPools: fillAll,
