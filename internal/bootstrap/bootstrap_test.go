@@ -1,24 +1,19 @@
 package bootstrap_test
 
 import (
-	"os"
-	"path/filepath"
+	"cmp"
+	"encoding/json"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"sigs.k8s.io/yaml"
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/bootstrap"
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
-	"cherry-autoscaler/internal/testtool"
 )
-
-// awkward would end the YAML document, or be taken for a template, if it were pasted in.
-const awkward = "cat <<'END'\n---\nruncmd: [reboot]\n{{ .Nope }} \"'\nEND"
 
 func newPool(t *testing.T, b v1alpha1.Bootstrap) *pool.Pool {
 	t.Helper()
@@ -27,56 +22,26 @@ func newPool(t *testing.T, b v1alpha1.Bootstrap) *pool.Pool {
 		Labels: map[string]string{"team": "data", "node-role.kubernetes.io/worker": ""},
 		Taints: []v1alpha1.Taint{{Key: "a", Value: "b", Effect: "NoSchedule"}, {Key: "c", Effect: "NoExecute"}},
 	}}
-	obj.Name, obj.Annotations = "workers", map[string]string{"capacity.cluster-autoscaler.kubernetes.io/maxPods": "1000"}
+	obj.Name = "workers"
+	obj.Annotations = map[string]string{"capacity.cluster-autoscaler.kubernetes.io/maxPods": "1000"}
 	p, err := pool.FromObject(obj)
 	require.NoError(t, err)
 	return p
 }
 
-func render(t *testing.T, b v1alpha1.Bootstrap) string {
-	t.Helper()
-	text, err := bootstrap.Joiner{Cluster: "prod"}.UserData(newPool(t, b), offering.Offering{Key: offering.Key{Plan: "p", Region: "not a label", Market: "spot"}}, "host",
-		bootstrap.ClusterInfo{Endpoint: "https://192.0.2.1", CACertHash: "sha256:" + strings.Repeat("a", 64), Version: "1.37.2"}, pool.Token{ID: "abcdef", Secret: "0123456789abcdef"})
-	require.NoError(t, err)
-	return text
+var cluster = bootstrap.ClusterInfo{
+	Endpoint: "https://192.0.2.1", CACertHash: "sha256:" + strings.Repeat("a", 64), RancherCAHash: strings.Repeat("b", 64),
+	Version: "1.37.2", Release: "v1.37.2+k3s2",
 }
 
-func TestKubeadmUserData(t *testing.T) {
-	text := render(t, v1alpha1.Bootstrap{Kubeadm: &v1alpha1.Kubeadm{
-		PreJoinCommands: []string{awkward}, PostJoinCommands: []string{"echo joined"}, KubeletExtraArgs: map[string]string{"cloud-provider": "external"},
-	}})
-	var config struct {
-		Files  []struct{ Path, Permissions, Content string } `json:"write_files"`
-		RunCmd [][]string                                    `json:"runcmd"`
-	}
-	require.NoError(t, yaml.UnmarshalStrict([]byte(text), &config))
-	dir, files := t.TempDir(), map[string]string{"user-data": text}
-	for _, file := range config.Files {
-		files[filepath.Base(file.Path)] = file.Content
-	}
-	for name, content := range files {
-		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
-	}
-
-	assert.True(t, strings.HasPrefix(text, "#cloud-config\n"))
-	assert.Less(t, len(text), 16<<10)
-	assert.Equal(t, "#!/bin/bash\nset -euo pipefail\n"+awkward+"\n", files["pre-join.sh"])
-	assert.Equal(t, "1.37.2\n", files["version"])
-	for _, want := range []string{"apiServerEndpoint: 192.0.2.1:443", "token: abcdef.0123456789abcdef", "sha256:aaaa", "value: external", `value: "1000"`, "effect: NoExecute"} {
-		assert.Contains(t, files["kubeadm.yaml"], want)
-	}
-
-	in := func(name string) string { return filepath.Join(dir, name) }
-	for tool, args := range map[string][]string{
-		"kubeadm":    {"config", "validate", "--config", in("kubeadm.yaml")},
-		"cloud-init": {"schema", "--config-file", in("user-data")},
-		"shellcheck": {in("join.sh"), in("pre-join.sh"), in("post-join.sh")},
-	} {
-		t.Run(tool, func(t *testing.T) {
-			out, err := testtool.Run(t, "", tool, args...)
-			require.NoError(t, err, out)
-		})
-	}
+func render(t *testing.T, b v1alpha1.Bootstrap) string {
+	t.Helper()
+	info := cluster
+	info.Endpoint = cmp.Or(b.APIServerEndpoint, info.Endpoint)
+	o := offering.Offering{Key: offering.Key{Plan: "p", Region: "not a label", Market: "spot"}}
+	text, err := bootstrap.Joiner{Cluster: "prod"}.UserData(newPool(t, b), o, "host", info, pool.Token{ID: "abcdef", Secret: "0123456789abcdef"})
+	require.NoError(t, err)
+	return text
 }
 
 func TestTemplateFields(t *testing.T) {
@@ -98,6 +63,59 @@ func TestTemplateChecks(t *testing.T) {
 	warning, err := bootstrap.Check("prod", newPool(t, v1alpha1.Bootstrap{UserData: "#!/bin/sh"}))
 	require.NoError(t, err)
 	assert.Contains(t, warning, "Cherry may refuse it")
+}
+
+// checkAsFile checks a pool as the validate command does.
+func checkAsFile(bootstrapYAML string) error {
+	objects, err := pool.ParseObjects(`apiVersion: autoscaling.cherryservers.com/v1alpha1
+kind: CherryNodePool
+metadata: {name: workers}
+spec: {maxSize: 1, plans: [p], regions: [r], bootstrap: ` + bootstrapYAML + "}")
+	if err != nil {
+		return err
+	}
+	p, err := pool.FromObject(&objects[0])
+	if err != nil {
+		return err
+	}
+	_, err = bootstrap.Check("prod", p)
+	return err
+}
+
+func TestBadSettingsAreNamed(t *testing.T) {
+	for bootstrapYAML, want := range map[string]string{
+		`{kubeadm: {}, k3s: {}, apiServerEndpoint: a}`: "give exactly one of",
+		`{rke2: {}}`:                      "need apiServerEndpoint",
+		`{kubeadm: {}, nodeIP: 10.0.0.1}`: "nodeIP",
+		`{kubeadm: {kubeletExtraArgs: {node-ip: "::"}}, nodeIP: public}`:     "cannot be given with the kubelet flag node-ip",
+		`{userData: "#!/bin/bash", nodeIP: private}`:                         "does not use {{.NodeIP}}",
+		`{k3s: {kubeletExtraArgs: {max-pods: "5"}}, apiServerEndpoint: a}`:   "bootstrap.k3s.kubeletExtraArgs",
+		`{kubeadm: {dockerMirror: "https://a/ stable\ndeb http://b"}}`:       "must be an http or https URL",
+		`{k3s: {installerURL: "--output=x"}, apiServerEndpoint: a}`:          "must be an http or https URL",
+		`{kubeadm: {proxy: {url: "http://me:hunter22'@proxy"}}}`:             "percent-encode",
+		`{kubeadm: {proxy: {url: "http://proxy", noProxy: ["a'\nPATH=b"]}}}`: "noProxy",
+	} {
+		err := checkAsFile(bootstrapYAML)
+		require.ErrorContains(t, err, want, bootstrapYAML)
+		assert.NotContains(t, err.Error(), "hunter22")
+	}
+}
+
+func TestPrivateAddressesInSeveralRegionsGetAWarning(t *testing.T) {
+	p := newPool(t, v1alpha1.Bootstrap{Kubeadm: &v1alpha1.Kubeadm{}, NodeIP: v1alpha1.PrivateIP})
+	p.Regions = []string{"a", "b"}
+	warning, err := bootstrap.Check("prod", p)
+	require.NoError(t, err)
+	assert.Contains(t, warning, "may not route")
+}
+
+// The order record keeps these hashes, so a pool that sets none of the later fields must encode as it always has.
+func TestStoredFingerprintsHold(t *testing.T) {
+	data, err := json.Marshal(newPool(t, builtIn("kubeadm", v1alpha1.Join{
+		PreJoinCommands: []string{"a"}, PostJoinCommands: []string{"b"}, KubeletExtraArgs: map[string]string{"v": "2"},
+	})).Bootstrap)
+	require.NoError(t, err)
+	assert.Equal(t, `{"kubeadm":{"preJoinCommands":["a"],"postJoinCommands":["b"],"kubeletExtraArgs":{"v":"2"}}}`, string(data)) //nolint:testifylint // The order counts.
 }
 
 func TestHostnames(t *testing.T) {

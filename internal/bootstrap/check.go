@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
 )
@@ -14,18 +15,18 @@ import (
 // placeholder stands in for a cluster that has not been asked.
 var placeholder = ClusterInfo{
 	Endpoint: "API-SERVER:6443", CACertHash: "sha256:" + strings.Repeat("0", 64), Version: "1.37.0",
+	RancherCAHash: strings.Repeat("0", 64), Release: "RELEASE",
 }
 
 // Preview renders user data with the token masked. What info leaves empty gets a placeholder.
 func Preview(cluster string, p *pool.Pool, o offering.Offering, info ClusterInfo) (string, error) {
 	hostname, _ := Hostname(cluster, p, "xxxxxxxx") // CheckHostname reports a bad pattern.
-	fields := nodeFields(cluster, p, o, hostname)
-	fields.BootstrapTokenID = "xxxxxx"
-	fields.BootstrapTokenSecret = "xxxxxxxxxxxxxxxx"
-	fields.APIServerEndpoint = cmp.Or(p.Bootstrap.APIServerEndpoint, info.Endpoint, placeholder.Endpoint)
-	fields.CACertHash = cmp.Or(info.CACertHash, placeholder.CACertHash)
-	fields.KubernetesVersion = cmp.Or(info.Version, placeholder.Version)
-	return render(p, fields)
+	info.Endpoint = cmp.Or(p.Bootstrap.APIServerEndpoint, info.Endpoint, placeholder.Endpoint)
+	info.CACertHash = cmp.Or(info.CACertHash, placeholder.CACertHash)
+	info.RancherCAHash = cmp.Or(info.RancherCAHash, placeholder.RancherCAHash)
+	info.Version = cmp.Or(info.Version, placeholder.Version)
+	info.Release = cmp.Or(info.Release, placeholder.Release)
+	return Joiner{Cluster: cluster}.UserData(p, o, hostname, info, pool.Token{ID: "xxxxxx", Secret: "xxxxxxxxxxxxxxxx"})
 }
 
 // secrets matches what a template may hold besides our token: a value under a telling name, a password in a URL,
@@ -41,7 +42,7 @@ func Mask(userData string) string {
 
 // CheckUserData renders a pool's user data once. The warning is for a form that Cherry may or may not take.
 func CheckUserData(cluster string, p *pool.Pool) (warning string, err error) {
-	if p.Bootstrap.Kubeadm == nil && p.Bootstrap.UserData == "" {
+	if p.Bootstrap.BuiltIn() == nil && p.Bootstrap.UserData == "" {
 		return "", nil // Missing or still in its Secret, which is reported elsewhere.
 	}
 	text, err := Preview(cluster, p, offering.Offering{}, ClusterInfo{})
@@ -50,10 +51,14 @@ func CheckUserData(cluster string, p *pool.Pool) (warning string, err error) {
 		return "", err
 	case text == "":
 		return "", errors.New("renders nothing")
+	case p.Bootstrap.NodeIP != "" && !uses(p, "NodeIP"):
+		return "", errors.New("nodeIP would have no effect, since the template does not use {{.NodeIP}}")
 	case !strings.HasPrefix(text, "#!/bin/bash") && !strings.HasPrefix(text, "#cloud-config"):
 		return "the user data starts with neither #!/bin/bash nor #cloud-config, so Cherry may refuse it", nil
 	case len(text) > largeUserData:
 		return fmt.Sprintf("the user data has %d KiB, and Cherry's limit is unknown", len(text)>>10), nil
+	case p.Bootstrap.NodeIP == v1alpha1.PrivateIP && len(p.Regions) > 1:
+		return "the nodes use private addresses in several regions, and Cherry may not route between those", nil
 	}
 	return "", nil
 }

@@ -3,7 +3,6 @@ package bootstrap
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -12,14 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/client-go/util/cert"
 	tokenapi "k8s.io/cluster-bootstrap/token/api"
 	tokenutil "k8s.io/cluster-bootstrap/token/util"
 	"k8s.io/klog/v2"
-	"k8s.io/kubernetes/cmd/kubeadm/app/util/pubkeypin"
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/offering"
@@ -31,14 +26,7 @@ const (
 	TokenLabel = v1alpha1.Group + "/pool"
 	// nodeGroup is the group that kubeadm's RBAC lets request a node certificate.
 	nodeGroup = "system:bootstrappers:kubeadm:default-node-token"
-	// rootCA is in every namespace, also where there is no cluster-info.
-	rootCA = "kube-root-ca.crt"
 )
-
-// ClusterInfo is what a server must know of the cluster.
-type ClusterInfo struct {
-	Endpoint, CACertHash, Version string
-}
 
 // Joiner prepares servers for one cluster.
 type Joiner struct {
@@ -49,72 +37,6 @@ type Joiner struct {
 // Quiet silences client-go for calls whose bodies hold secrets, which it would log at high verbosity.
 func Quiet(ctx context.Context) context.Context {
 	return klog.NewContext(ctx, logr.Discard())
-}
-
-// ReadsClusterInfo reports whether a pool's user data needs kube-public/cluster-info.
-func ReadsClusterInfo(p *pool.Pool) bool {
-	return needsEndpoint(p) || uses(p, "CACertHash")
-}
-
-func needsEndpoint(p *pool.Pool) bool {
-	return p.Bootstrap.APIServerEndpoint == "" && uses(p, "APIServerEndpoint")
-}
-
-// Info asks the cluster for as much as a pool's user data needs.
-func (j Joiner) Info(ctx context.Context, p *pool.Pool) (ClusterInfo, error) {
-	info := ClusterInfo{Endpoint: p.Bootstrap.APIServerEndpoint}
-	if uses(p, "KubernetesVersion") {
-		server, err := j.Kube.Discovery().ServerVersion()
-		if err != nil {
-			return info, fmt.Errorf("read the cluster's version: %w", err)
-		}
-		parsed, err := version.ParseGeneric(server.GitVersion)
-		if err != nil {
-			return info, fmt.Errorf("read the cluster's version: %w", err)
-		}
-		info.Version = parsed.String()
-	}
-	if !ReadsClusterInfo(p) {
-		return info, nil
-	}
-
-	endpoint, ca, err := j.published(ctx)
-	if err != nil {
-		return info, err
-	}
-	if needsEndpoint(p) {
-		if endpoint == "" || pool.CheckEndpoint(endpoint) != nil {
-			return info, errors.New("kube-public/cluster-info names no usable API server: set bootstrap.apiServerEndpoint, or api-server-endpoint in cloud-config")
-		}
-		info.Endpoint = hostPort(endpoint)
-	}
-	certs, err := cert.ParseCertsPEM(ca)
-	if err != nil {
-		return info, fmt.Errorf("read the cluster's CA: %w", err)
-	}
-	info.CACertHash = pubkeypin.Hash(certs[0])
-	return info, nil
-}
-
-func (j Joiner) published(ctx context.Context) (endpoint string, ca []byte, err error) {
-	public := j.Kube.CoreV1().ConfigMaps(metav1.NamespacePublic)
-	found, err := public.Get(ctx, tokenapi.ConfigMapClusterInfo, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		if found, err = public.Get(ctx, rootCA, metav1.GetOptions{}); err == nil {
-			return "", []byte(found.Data["ca.crt"]), nil
-		}
-	}
-	if err != nil {
-		return "", nil, fmt.Errorf("read kube-public/cluster-info: %w", err)
-	}
-	config, err := clientcmd.Load([]byte(found.Data[tokenapi.KubeConfigKey]))
-	if err != nil {
-		return "", nil, fmt.Errorf("read kube-public/cluster-info: %w", err)
-	}
-	for _, cluster := range config.Clusters {
-		endpoint, ca = cluster.Server, cluster.CertificateAuthorityData
-	}
-	return endpoint, ca, nil
 }
 
 // NewToken draws a token for a server, or returns the pool's own if it mints none.
@@ -130,9 +52,17 @@ func NewToken(p *pool.Pool) (pool.Token, error) {
 // UserData renders one server's user data.
 func (j Joiner) UserData(p *pool.Pool, o offering.Offering, hostname string, info ClusterInfo, token pool.Token) (string, error) {
 	fields := nodeFields(j.Cluster, p, o, hostname)
-	fields.APIServerEndpoint, fields.CACertHash, fields.KubernetesVersion = info.Endpoint, info.CACertHash, info.Version
-	fields.BootstrapTokenID, fields.BootstrapTokenSecret = token.ID, token.Secret
-	return render(p, fields)
+	fields.APIServerEndpoint = info.Endpoint
+	fields.CACertHash = info.CACertHash
+	fields.KubernetesVersion = info.Version
+	fields.NodeIP = string(cmp.Or(p.Bootstrap.NodeIP, info.NodeIP, v1alpha1.PublicIP))
+	fields.BootstrapTokenID = token.ID
+	fields.BootstrapTokenSecret = token.Secret
+	if p.Bootstrap.BuiltIn() != nil {
+		return builtInUserData(p, fields, info)
+	}
+	text, err := execute(strings.TrimLeft(p.Bootstrap.UserData, " \n"), fields)
+	return strings.TrimLeft(text, " \n"), err
 }
 
 // Grant makes a token valid until a deadline.

@@ -39,8 +39,9 @@ type Fields struct {
 	CACertHash           string `doc:"The pin of the cluster's CA: sha256, a colon and the hash of its public key."`
 	KubernetesVersion    string `doc:"The API server's version, such as 1.37.2."`
 	Labels               string `doc:"The labels that a kubelet may give itself, as k=v,k2=v2."`
-	Taints               string `doc:"The pool's taints, as k=v:NoSchedule,k2:NoExecute. May be empty."`
+	Taints               string `doc:"The taints to register with, as k=v:NoSchedule,k2:NoExecute."`
 	KubeReserved         string `doc:"The pool's reserved resources, as cpu=100m,memory=256Mi."`
+	NodeIP               string `doc:"The kind of address that the node should use: public or private."`
 }
 
 var functions = template.FuncMap{
@@ -57,7 +58,7 @@ func shellQuote(text string) string {
 
 // uses reports whether a pool's user data depends on a field whose name starts so.
 func uses(p *pool.Pool, field string) bool {
-	return p.Bootstrap.Kubeadm != nil || strings.Contains(p.Bootstrap.UserData, "."+field)
+	return p.Bootstrap.BuiltIn() != nil || strings.Contains(p.Bootstrap.UserData, "."+field)
 }
 
 // MintsTokens reports whether each of a pool's servers gets a token of its own.
@@ -96,14 +97,6 @@ func kubeletMaySet(key string) bool {
 	domain, _, namespaced := strings.Cut(key, "/")
 	restricted := namespaced && (strings.HasSuffix("."+domain, ".kubernetes.io") || strings.HasSuffix("."+domain, ".k8s.io"))
 	return !restricted || kubeletapis.IsKubeletLabel(key)
-}
-
-func render(p *pool.Pool, fields Fields) (string, error) {
-	if p.Bootstrap.Kubeadm != nil {
-		return kubeadmUserData(p, fields)
-	}
-	text, err := execute(strings.TrimLeft(p.Bootstrap.UserData, " \n"), fields)
-	return strings.TrimLeft(text, " \n"), err
 }
 
 type hostnameFields struct {

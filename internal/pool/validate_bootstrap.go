@@ -21,14 +21,18 @@ func (p *Pool) validateBootstrap() field.ErrorList {
 	if err := CheckEndpoint(p.Bootstrap.APIServerEndpoint); err != nil {
 		errs = append(errs, invalid(path.Child("apiServerEndpoint"), err.Error()))
 	}
-	if p.Bootstrap.Kubeadm == nil {
-		return errs
-	}
 	image := strings.ToLower(p.Image)
-	if !strings.HasPrefix(image, "ubuntu") && !strings.HasPrefix(image, "debian") {
+	if p.Bootstrap.Kubeadm != nil && !strings.HasPrefix(image, "ubuntu") && !strings.HasPrefix(image, "debian") {
 		errs = append(errs, invalid(field.NewPath("image"), "bootstrap.kubeadm needs an Ubuntu or Debian image"))
 	}
-	return append(errs, validateKubeletArgs(path.Child("kubeadm", "kubeletExtraArgs"), p.Bootstrap.Kubeadm.KubeletExtraArgs)...)
+	join := p.Bootstrap.BuiltIn()
+	if join == nil {
+		return errs
+	}
+	if _, set := join.KubeletExtraArgs["node-ip"]; set && p.Bootstrap.NodeIP != "" {
+		errs = append(errs, field.Forbidden(path.Child("nodeIP"), "cannot be given with the kubelet flag node-ip"))
+	}
+	return append(errs, validateKubeletArgs(path.Child(p.Bootstrap.Distribution(), "kubeletExtraArgs"), join.KubeletExtraArgs)...)
 }
 
 func validateKubeletArgs(path *field.Path, args map[string]string) field.ErrorList {

@@ -91,13 +91,23 @@ spec:
                 properties:
                   apiServerEndpoint:
                     description: 'Where servers reach the API server, as `host:port`.
-                      Default: the address in `kube-public/cluster-info`.'
+                      For RKE2, give the port for joining, 9345. Default: the address
+                      in `kube-public/cluster-info`.'
                     maxLength: 270
                     type: string
-                  kubeadm:
-                    description: Joins an Ubuntu or Debian server to a kubeadm cluster.
-                      `{}` is enough.
+                  k3s:
+                    description: Joins a server to a k3s cluster. `{}` is enough,
+                      with `apiServerEndpoint`.
                     properties:
+                      installerURL:
+                        description: A copy of the install script to use in place
+                          of `https://get.k3s.io` or `https://get.rke2.io`.
+                        maxLength: 500
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an http or https URL with no user, query
+                            or white space
+                          rule: self.matches('^https?://[A-Za-z0-9][A-Za-z0-9._~:/+-]*$')
                       kubeletExtraArgs:
                         additionalProperties:
                           type: string
@@ -111,6 +121,12 @@ spec:
                           type: string
                         maxItems: 100
                         type: array
+                      preInstallCommands:
+                        description: Bash commands to run before anything is installed.
+                        items:
+                          type: string
+                        maxItems: 100
+                        type: array
                       preJoinCommands:
                         description: Bash commands to run after the packages are installed
                           and before the join.
@@ -118,6 +134,174 @@ spec:
                           type: string
                         maxItems: 100
                         type: array
+                      proxy:
+                        description: An HTTP proxy for the installation, your commands
+                          and image pulls.
+                        properties:
+                          noProxy:
+                            description: More hosts, domains and CIDRs to reach directly.
+                              Loopback, private ranges, cluster names and the API
+                              server always are.
+                            items:
+                              pattern: ^[A-Za-z0-9._:/*-]+$
+                              type: string
+                            maxItems: 100
+                            type: array
+                          url:
+                            description: The proxy's address, such as `http://10.0.0.5:3128`.
+                            maxLength: 500
+                            type: string
+                        required:
+                        - url
+                        type: object
+                        x-kubernetes-validations:
+                        - message: url must be like http://host:3128; percent-encode
+                            a user and password
+                          rule: self.url.matches('^https?://([A-Za-z0-9._~%:-]+@)?[A-Za-z0-9][A-Za-z0-9._-]*(:[0-9]{1,5})?/?$')
+                    type: object
+                  kubeadm:
+                    description: Joins an Ubuntu or Debian server to a kubeadm cluster.
+                      `{}` is enough.
+                    properties:
+                      dockerMirror:
+                        description: A mirror to use in place of `https://download.docker.com`,
+                          which has containerd.
+                        maxLength: 500
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an http or https URL with no user, query
+                            or white space
+                          rule: self.matches('^https?://[A-Za-z0-9][A-Za-z0-9._~:/+-]*$')
+                      kubeletExtraArgs:
+                        additionalProperties:
+                          type: string
+                        description: 'Extra kubelet flags without their dashes, such
+                          as `cloud-provider: external`.'
+                        maxProperties: 50
+                        type: object
+                      kubernetesMirror:
+                        description: A mirror to use in place of `https://pkgs.k8s.io`.
+                        maxLength: 500
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an http or https URL with no user, query
+                            or white space
+                          rule: self.matches('^https?://[A-Za-z0-9][A-Za-z0-9._~:/+-]*$')
+                      postJoinCommands:
+                        description: Bash commands to run after the join.
+                        items:
+                          type: string
+                        maxItems: 100
+                        type: array
+                      preInstallCommands:
+                        description: Bash commands to run before anything is installed.
+                        items:
+                          type: string
+                        maxItems: 100
+                        type: array
+                      preJoinCommands:
+                        description: Bash commands to run after the packages are installed
+                          and before the join.
+                        items:
+                          type: string
+                        maxItems: 100
+                        type: array
+                      proxy:
+                        description: An HTTP proxy for the installation, your commands
+                          and image pulls.
+                        properties:
+                          noProxy:
+                            description: More hosts, domains and CIDRs to reach directly.
+                              Loopback, private ranges, cluster names and the API
+                              server always are.
+                            items:
+                              pattern: ^[A-Za-z0-9._:/*-]+$
+                              type: string
+                            maxItems: 100
+                            type: array
+                          url:
+                            description: The proxy's address, such as `http://10.0.0.5:3128`.
+                            maxLength: 500
+                            type: string
+                        required:
+                        - url
+                        type: object
+                        x-kubernetes-validations:
+                        - message: url must be like http://host:3128; percent-encode
+                            a user and password
+                          rule: self.url.matches('^https?://([A-Za-z0-9._~%:-]+@)?[A-Za-z0-9][A-Za-z0-9._-]*(:[0-9]{1,5})?/?$')
+                    type: object
+                  nodeIP:
+                    description: 'Which of its addresses a node gives the cluster:
+                      `public` or `private`. Default: the kind that the cluster''s
+                      other nodes use.'
+                    enum:
+                    - public
+                    - private
+                    type: string
+                  rke2:
+                    description: Joins a server to an RKE2 cluster. It has the same
+                      fields as `k3s`.
+                    properties:
+                      installerURL:
+                        description: A copy of the install script to use in place
+                          of `https://get.k3s.io` or `https://get.rke2.io`.
+                        maxLength: 500
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an http or https URL with no user, query
+                            or white space
+                          rule: self.matches('^https?://[A-Za-z0-9][A-Za-z0-9._~:/+-]*$')
+                      kubeletExtraArgs:
+                        additionalProperties:
+                          type: string
+                        description: 'Extra kubelet flags without their dashes, such
+                          as `cloud-provider: external`.'
+                        maxProperties: 50
+                        type: object
+                      postJoinCommands:
+                        description: Bash commands to run after the join.
+                        items:
+                          type: string
+                        maxItems: 100
+                        type: array
+                      preInstallCommands:
+                        description: Bash commands to run before anything is installed.
+                        items:
+                          type: string
+                        maxItems: 100
+                        type: array
+                      preJoinCommands:
+                        description: Bash commands to run after the packages are installed
+                          and before the join.
+                        items:
+                          type: string
+                        maxItems: 100
+                        type: array
+                      proxy:
+                        description: An HTTP proxy for the installation, your commands
+                          and image pulls.
+                        properties:
+                          noProxy:
+                            description: More hosts, domains and CIDRs to reach directly.
+                              Loopback, private ranges, cluster names and the API
+                              server always are.
+                            items:
+                              pattern: ^[A-Za-z0-9._:/*-]+$
+                              type: string
+                            maxItems: 100
+                            type: array
+                          url:
+                            description: The proxy's address, such as `http://10.0.0.5:3128`.
+                            maxLength: 500
+                            type: string
+                        required:
+                        - url
+                        type: object
+                        x-kubernetes-validations:
+                        - message: url must be like http://host:3128; percent-encode
+                            a user and password
+                          rule: self.url.matches('^https?://([A-Za-z0-9._~%:-]+@)?[A-Za-z0-9][A-Za-z0-9._-]*(:[0-9]{1,5})?/?$')
                     type: object
                   userData:
                     description: A Go template for the user data, in plain text.
@@ -140,9 +324,13 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-validations:
-                - message: give exactly one of kubeadm, userData and userDataSecretRef
-                  rule: '[has(self.kubeadm), has(self.userData), has(self.userDataSecretRef)].exists_one(x,
-                    x)'
+                - message: give exactly one of kubeadm, k3s, rke2, userData and userDataSecretRef
+                  rule: '[has(self.kubeadm), has(self.k3s), has(self.rke2), has(self.userData),
+                    has(self.userDataSecretRef)].exists_one(x, x)'
+                - message: k3s and rke2 need apiServerEndpoint, because those clusters
+                    do not publish their address
+                  rule: '!(has(self.k3s) || has(self.rke2)) || (has(self.apiServerEndpoint)
+                    && size(self.apiServerEndpoint) > 0)'
               deleteLocalVolumes:
                 description: Lets a server go though it holds a PersistentVolume that
                   only its node can reach. That volume's data is then lost.

@@ -45,7 +45,21 @@ func NewNode(m *Machine, boot Boot) *corev1.Node {
 		Spec:       corev1.NodeSpec{ProviderID: fmt.Sprintf("cherryservers://%d", m.ID), Taints: boot.Taints},
 		Status: corev1.NodeStatus{
 			Capacity: capacity, Allocatable: allocatable, Conditions: []corev1.NodeCondition{ready},
-			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.PrivateIP()}, {Type: corev1.NodeExternalIP, Address: m.PublicIP()}},
+			Addresses: addresses(m, boot),
 		},
 	}
+}
+
+// addresses are the ones that a Node shows. A kubelet reports one IP address, always as internal: that of the default route,
+// which is the public one, unless it is told another. Only a cloud controller manager reports both.
+func addresses(m *Machine, boot Boot) []corev1.NodeAddress {
+	hostname := corev1.NodeAddress{Type: corev1.NodeHostName, Address: m.Hostname}
+	private := corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: m.PrivateIP()}
+	switch {
+	case boot.ExternalCloudProvider:
+		return []corev1.NodeAddress{private, {Type: corev1.NodeExternalIP, Address: m.PublicIP()}, hostname}
+	case boot.PrivateIP:
+		return []corev1.NodeAddress{private, hostname}
+	}
+	return []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: m.PublicIP()}, hostname}
 }
