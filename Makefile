@@ -90,7 +90,7 @@ generate: $(GENERATORS) $(TOOLS)/controller-gen $(TOOLS)/helm ## Regenerate code
 		$(TOOLS)/helm template cherry-autoscaler $(CHART) --namespace kube-system --kube-version $(KUBE_VERSION) \
 			--values examples/values/$$example.yaml > examples/manifests/$$example.yaml || exit; \
 	done
-	go run ./cmd/docgen
+	go run ./cmd/docgen --core="$$(go list -m -f '{{.Dir}}' sigs.k8s.io/cluster-autoscaler)"
 
 verify: ## Fail if a generated file is out of date
 	@before=$$(git ls-files -co --exclude-standard | xargs cksum 2>&1); \

@@ -4,5 +4,4 @@ description: The Kubernetes cluster autoscaler for Cherry Servers
 type: application
 version: 0.1.0
 appVersion: "0.1.0"
-kubeVersion: ">=1.34.0-0"
 keywords: [autoscaling, bare-metal, cherry-servers]

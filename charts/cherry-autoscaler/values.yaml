@@ -6,6 +6,8 @@ image:
   repository: ""
   # Defaults to the chart's appVersion.
   tag: ""
+  # Pins the image, as sha256:... It wins over the tag.
+  digest: ""
   pullPolicy: IfNotPresent
   # Names of Secrets for pulling the image.
   pullSecrets: []
@@ -24,6 +26,7 @@ cherry:
 
 # Pools by name. Each is the spec of a CherryNodePool, and may add `annotations`.
 # One that gives no `bootstrap` joins by kubeadm.
+# Helm never deletes a pool. To retire one, remove it here, upgrade, and run `kubectl delete cherrynodepool NAME`.
 pools: {}
 #   workers:
 #     maxSize: 10
@@ -49,7 +52,7 @@ cloudConfigSecret:
 # The pools of that cloud-config, each with name, minSize and maxSize.
 autoscalingGroups: []
 
-# Each of these three needs its CRD from the autoscaler core; see docs/cost.md.
+# Each of these three also installs its CRD, unless the cluster has it already. See docs/cost.md.
 provisioningRequests:
   # All-or-nothing scale-ups.
   enabled: false
@@ -63,7 +66,7 @@ capacityQuotas:
 # The priority expander's table: regular expressions over group ids, by priority. Setting it turns that expander on.
 expanderPriorities: {}
 
-# Flags by name, without dashes. A null value gives the bare flag, and a list repeats it. They win over the chart's own.
+# Flags by name. A null value gives the bare flag, and a list repeats it. They win over the chart's own.
 extraArgs: {}
 # Environment variables, as a map of names to values or as a list in Kubernetes' own form.
 extraEnv: {}
@@ -85,6 +88,8 @@ tolerations:
     effect: NoSchedule
 # By default the pod stays off the nodes that it manages. Setting nodeAffinity here replaces that rule.
 affinity: {}
+# One with no labelSelector gets that of the autoscaler's pods.
+topologySpreadConstraints: []
 podAnnotations: {}
 podLabels: {}
 # The pod's security context.
@@ -140,5 +145,7 @@ grafanaDashboard:
   labels:
     grafana_dashboard: "1"
 
+# Labels for every object of the chart, and for the pods.
+commonLabels: {}
 nameOverride: ""
 fullnameOverride: ""

@@ -362,6 +362,8 @@ metadata:
     app.kubernetes.io/instance: "cherry-autoscaler"
     app.kubernetes.io/version: "0.1.0"
     app.kubernetes.io/managed-by: Helm
+  annotations:
+    "helm.sh/resource-policy": "keep"
 spec:
   bootstrap:
     kubeadm: {}

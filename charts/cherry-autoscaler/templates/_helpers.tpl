@@ -17,10 +17,42 @@ app.kubernetes.io/name: {{ include "cherry.name" . | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
-{{- define "cherry.labels" -}}
+{{- define "cherry.ownLabels" -}}
 {{ include "cherry.selector" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* An object's labels: the chart's own, and the commonLabels that do not clash with them. */}}
+{{- define "cherry.labels" -}}
+{{ include "cherry.ownLabels" . }}
+{{- $own := include "cherry.ownLabels" . | fromYaml }}
+{{- range $key, $value := .Values.commonLabels }}
+{{- if not (hasKey $own $key) }}
+{{ quote $key }}: {{ include "cherry.text" $value | quote }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "cherry.image" -}}
+{{- $image := .Values.image -}}
+{{- $image.repository }}
+{{- if or $image.tag (not $image.digest) }}:{{ include "cherry.text" (default .Chart.AppVersion $image.tag) }}{{ end }}
+{{- with $image.digest }}@{{ . }}{{ end }}
+{{- end }}
+
+{{/* Whether an object that is in the cluster belongs to this release: "true" or "". Takes a list: the root and the object. */}}
+{{- define "cherry.owns" -}}
+{{- $release := (first .).Release -}}
+{{- $annotations := dig "metadata" "annotations" dict (last .) -}}
+{{- if and (eq (get $annotations "meta.helm.sh/release-name") $release.Name) (eq (get $annotations "meta.helm.sh/release-namespace") $release.Namespace) }}true{{ end }}
+{{- end }}
+
+{{/* The cluster's pools, as YAML under `items`. There are none when Helm has no cluster to ask. */}}
+{{- define "cherry.livePools" -}}
+{{- if .Capabilities.APIVersions.Has "autoscaling.cherryservers.com/v1alpha1" }}
+{{- lookup "autoscaling.cherryservers.com/v1alpha1" "CherryNodePool" "" "" | toYaml }}
+{{- end }}
 {{- end }}
 
 {{/* An object's metadata. Takes a list: the root, a suffix for the name, and the namespace or "". */}}
@@ -42,9 +74,17 @@ labels:
 {{/* All flags, as YAML by name: the chart's own, with extraArgs over them. */}}
 {{- define "cherry.flags" -}}
 {{- $v := .Values -}}
+{{- $extra := dict -}}
+{{- range $key, $value := $v.extraArgs }}
+  {{- $name := regexReplaceAll "^-+" $key "" }}
+  {{- if not (regexMatch "^[A-Za-z0-9][A-Za-z0-9._-]*(=|$)" $name) }}{{ fail (printf "extraArgs: %q is not a flag's name" $key) }}{{ end }}
+  {{- if and (contains "=" $name) (not (kindIs "invalid" $value)) }}{{ fail (printf "extraArgs: %s has two values" (first (splitList "=" $name))) }}{{ end }}
+  {{- if hasKey $extra $name }}{{ fail (printf "extraArgs gives %s twice" $name) }}{{ end }}
+  {{- $_ := set $extra $name $value }}
+{{- end }}
 {{- $flags := dict "cluster-name" $v.clusterName "namespace" .Release.Namespace "node-group-auto-discovery" "cherryservers" -}}
 {{- if $v.autoscalingGroups }}
-  {{- if not (or $v.cloudConfig $v.cloudConfigSecret.name (hasKey (default dict $v.extraArgs) "cloud-config")) }}
+  {{- if not (or $v.cloudConfig $v.cloudConfigSecret.name (hasKey $extra "cloud-config")) }}
     {{- fail "autoscalingGroups needs cloudConfig or cloudConfigSecret.name" }}
   {{- end }}
   {{- $nodes := list }}
@@ -62,6 +102,6 @@ labels:
   {{- /* A dry run would need the right to create pods anywhere, which is the right to read any Secret. */}}
   {{- $_ := merge $flags (dict "capacity-buffer-controller-enabled" true "capacity-buffer-pod-injection-enabled" true "capacity-buffer-pod-dry-run-enabled" "false") }}
 {{- end }}
-{{- range $name, $value := $v.extraArgs }}{{ $_ := set $flags $name $value }}{{ end }}
+{{- range $name, $value := $extra }}{{ $_ := set $flags $name $value }}{{ end }}
 {{- toYaml $flags }}
 {{- end }}

@@ -1,4 +1,8 @@
 {{- $v := .Values }}
+{{- /* With no cluster to ask, Helm lists no kinds and assumes a version, which may be an older one. */}}
+{{- if and (.Capabilities.APIVersions.Has "v1/Pod") (semverCompare "<1.34.0-0" .Capabilities.KubeVersion.Version) }}
+  {{- fail (printf "Kubernetes 1.34 or later is needed, and the cluster has %s" .Capabilities.KubeVersion.Version) }}
+{{- end }}
 {{- if eq (empty $v.cherry.existingSecret) (empty $v.cherry.apiKey) }}
   {{- fail "give either cherry.existingSecret or cherry.apiKey" }}
 {{- end }}
@@ -17,7 +21,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "cherry.labels" . | fromYaml) (default dict $v.podLabels) | toYaml | nindent 8 }}
+        {{- merge (include "cherry.ownLabels" . | fromYaml) (default dict $v.podLabels) (include "cherry.labels" . | fromYaml) | toYaml | nindent 8 }}
       annotations:
         {{- $config := $v.cloudConfig }}
         {{- with $v.cloudConfigSecret.name }}
@@ -40,6 +44,13 @@ spec:
       {{ $key }}:
         {{- toYaml . | nindent 8 }}
       {{- end }}
+      {{- end }}
+      {{- with $v.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- $ownPods := dict "labelSelector" (dict "matchLabels" (include "cherry.selector" $ | fromYaml)) }}
+        {{- range . }}
+        - {{ ternary . (merge (deepCopy .) $ownPods) (hasKey . "labelSelector") | toJson }}
+        {{- end }}
       {{- end }}
       affinity:
         {{- $affinity := default dict $v.affinity }}
@@ -64,7 +75,7 @@ spec:
         {{- end }}
       containers:
         - name: autoscaler
-          image: {{ printf "%s:%s" $v.image.repository (include "cherry.text" (default .Chart.AppVersion $v.image.tag)) | quote }}
+          image: {{ include "cherry.image" . | quote }}
           imagePullPolicy: {{ $v.image.pullPolicy }}
           args:
             {{- range $name, $values := include "cherry.flags" . | fromYaml }}

@@ -1,8 +1,16 @@
+{{- if .Release.IsInstall }}
+{{- range (include "cherry.livePools" . | fromYaml).items }}
+  {{- if and .metadata.deletionTimestamp (get (default dict $.Values.pools) .metadata.name) }}
+    {{- $patch := `--type=merge -p '{"metadata":{"finalizers":null}}'` }}
+    {{- fail (printf "the pool %[1]s is being deleted, so the autoscaler would give its servers back. To keep them, run this and install again: kubectl patch cherrynodepool %[1]s %[2]s" .metadata.name $patch) }}
+  {{- end }}
+{{- end }}
+{{- end }}
 {{- range $name, $pool := .Values.pools }}
 {{- if $pool }}
 {{- $spec := omit (deepCopy $pool) "annotations" }}
 {{- $bootstrap := default dict $spec.bootstrap }}
-{{- if not (or (hasKey $bootstrap "kubeadm") (hasKey $bootstrap "userData") (hasKey $bootstrap "userDataSecretRef")) }}
+{{- if not (pick $bootstrap "kubeadm" "k3s" "rke2" "userData" "userDataSecretRef") }}
   {{- $_ := set $spec "bootstrap" (set $bootstrap "kubeadm" dict) }}
 {{- end }}
 {{- if hasKey $spec "maxHourlySpend" }}
@@ -15,12 +23,11 @@ metadata:
   name: {{ quote $name }}
   labels:
     {{- include "cherry.labels" $ | nindent 4 }}
-  {{- with $pool.annotations }}
   annotations:
-    {{- range $key, $value := . }}
+    {{- /* Deleting a pool gives its servers back, which no uninstall or rollback may do. */}}
+    {{- range $key, $value := mergeOverwrite (dict "helm.sh/resource-policy" "keep") (default dict $pool.annotations) }}
     {{ quote $key }}: {{ include "cherry.text" $value | quote }}
     {{- end }}
-  {{- end }}
 spec:
   {{- toYaml $spec | nindent 2 }}
 {{- end }}
