@@ -7,13 +7,20 @@ CONTAINER_TOOL ?= docker
 SEEDS ?= 1000
 TRACE ?=
 RUNS ?= 4
+CASE ?=
 
 # Each setting of cgo forks the build cache, so there are two: off, and on for the race detector alone.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),CGO_ENABLED=1 go test -race,go test)
 export CGO_ENABLED := 0
 
 TOOLS := bin/tools
+BOOT := bin/boot
+# The release that the end-to-end test upgrades from, and rolls back to.
+PREVIOUS_COMMIT := fc2302c015deb237c7bf5aef9ab1fcec50500d83
+PREVIOUS := bin/previous
+TEST_TAGS := e2e,mutation,boot,dist
 CHART := charts/cherry-autoscaler
+SHA256SUM := $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 LDFLAGS := -s -w -X cherry-autoscaler/internal/settings.Version=$(VERSION)
 KUBE_VERSION := $(shell awk '$$1 == "k8s.io/kubernetes" { print $$2 }' tools/go.mod)
 KUBE := $(addprefix $(TOOLS)/,kube-apiserver kube-controller-manager kube-scheduler kubectl)
@@ -23,7 +30,7 @@ CORE_TESTS := $(addprefix sigs.k8s.io/cluster-autoscaler/pkg/,capacitybuffer/...
 
 .DEFAULT_GOAL := help
 .PHONY: help build install image sandbox demo playground test test-unit test-e2e test-coreapis test-image \
-	simulate mutate bench replay lint generate verify clean
+	dist previous-release test-boot test-dist test-live simulate mutate bench replay lint generate verify clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -35,6 +42,17 @@ build: ## Build bin/autoscaler
 install: build ## Install the binary as $(PREFIX)/bin/autoscaler
 	install -d $(DESTDIR)$(PREFIX)/bin
 	install bin/autoscaler $(DESTDIR)$(PREFIX)/bin/autoscaler
+
+dist: $(TOOLS)/helm ## Build the binary for Linux on amd64 and arm64, the packaged chart and their checksums, in dist/
+	rm -rf dist
+	for arch in amd64 arm64; do \
+		name=cherry-autoscaler-$(VERSION)-linux-$$arch; \
+		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o dist/$$name/autoscaler ./cmd/autoscaler && \
+		cp -R LICENSE README.md CHANGELOG.md docs examples dist/$$name && \
+		tar -C dist -czf dist/$$name.tar.gz $$name && rm -r dist/$$name || exit; \
+	done
+	$(TOOLS)/helm package $(CHART) --destination dist
+	cd dist && $(SHA256SUM) *gz > SHA256SUMS
 
 image: ## Build the container image as $(IMAGE)
 	$(CONTAINER_TOOL) build --build-arg VERSION=$(VERSION) -t $(IMAGE) .
@@ -54,8 +72,15 @@ test-unit: $(TOOLS)/helm $(TOOLS)/kubeadm ## Run all but the end-to-end test, un
 	@$(if $(findstring -race,$(RACE)),true,echo "There is no C compiler, so the race detector is off.")
 	$(RACE) -shuffle=on -timeout 30m ./...
 
-test-e2e: build $(KUBE) $(TOOLS)/etcd $(TOOLS)/helm ## Run the binary and the chart on a real control plane
+test-e2e: build $(KUBE) $(TOOLS)/etcd $(TOOLS)/helm previous-release ## Run the binary and the chart on a real control plane
 	go test -tags e2e -count=1 -timeout 30m ./test/e2e
+
+test-dist: dist $(KUBE) $(TOOLS)/etcd ## Unpack dist/ elsewhere, and scale a cluster with those files alone
+	go test -tags e2e,dist -count=1 -timeout 30m ./test/e2e -run '^TestDist'
+
+test-boot: build $(KUBE) $(TOOLS)/etcd $(TOOLS)/kubeadm $(BOOT)/kubelet ## Boot the user data in QEMU; needs root on an amd64 Debian
+	test/boot/prepare.sh $(BOOT) $(TOOLS)/kubeadm $(KUBE_VERSION)
+	go test -tags boot -count=1 -timeout 2h -v -exec 'unshare --net' ./test/boot -run '$(CASE)'
 
 test-coreapis: ## Run the core's own tests against coreapis/
 	go test -vet=off $(CORE_TESTS)
@@ -77,10 +102,10 @@ replay: ## Replay the pods in $(TRACE), or a generated day, against the baseline
 	cd test/scenario && go test -count=1 -timeout 1h -run '^TestReplay$$' -replay -runs=$(RUNS) -trace-file='$(abspath $(TRACE))' -chart='$(abspath $(CHART_OUT))'
 
 lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint
-	go vet -tags e2e,mutation ./...
+	go vet -tags $(TEST_TAGS) ./...
 	cd coreapis && go vet ./...
 	cd tools && go vet ./...
-	$(TOOLS)/golangci-lint run ./...
+	$(TOOLS)/golangci-lint run --build-tags $(TEST_TAGS) ./...
 
 generate: $(GENERATORS) $(TOOLS)/controller-gen $(TOOLS)/helm ## Regenerate code, CRDs, manifests and reference tables
 	coreapis/generate.sh $(TOOLS)
@@ -99,7 +124,16 @@ verify: ## Fail if a generated file is out of date
 		{ git status --short; echo "Generated files were out of date, and have been rewritten."; exit 1; }
 
 clean: ## Remove what was built
-	rm -rf bin
+	rm -rf bin dist
+
+# A source archive or a shallow clone lacks that commit. The tests that need it are then skipped.
+previous-release:
+	@if [ "$$(cat $(PREVIOUS)/commit 2>/dev/null)" != $(PREVIOUS_COMMIT) ] && git cat-file -e $(PREVIOUS_COMMIT) 2>/dev/null; then \
+		echo "Building the previous release."; \
+		rm -rf $(PREVIOUS) && mkdir -p $(PREVIOUS) && git archive $(PREVIOUS_COMMIT) | tar -x -C $(PREVIOUS) && \
+		(cd $(PREVIOUS) && go build -buildvcs=false -ldflags '-s -w' -o autoscaler ./cmd/autoscaler) && \
+		echo $(PREVIOUS_COMMIT) > $(PREVIOUS)/commit; \
+	fi
 
 define build-tool
 	@mkdir -p $(TOOLS)
@@ -112,6 +146,11 @@ $(TOOLS)/kube-apiserver: tools/go.mod
 	$(call build-tool,k8s.io/kubernetes/cmd/$(@F))
 $(TOOLS)/kube%: tools/go.mod
 	$(call build-tool,k8s.io/kubernetes/cmd/$(@F))
+# Only the boot test needs the kubelet's further modules, so they are added to a copy of the module file.
+$(BOOT)/kubelet: tools/go.mod
+	@mkdir -p $(BOOT)
+	cp tools/go.mod tools/go.sum $(BOOT)
+	$(call build-tool,-mod=mod -modfile='$(abspath $(BOOT))/go.mod' k8s.io/kubernetes/cmd/kubelet)
 $(TOOLS)/etcd: tools/go.mod
 	$(call build-tool,./etcd)
 $(TOOLS)/helm: tools/go.mod

@@ -25,6 +25,7 @@ import (
 const (
 	root    = "../../"
 	binary  = root + "bin/autoscaler"
+	chart   = root + "charts/cherry-autoscaler"
 	release = "cherry-autoscaler"
 	// patience only ends a test that has failed. Nothing here is timed.
 	patience = 2 * time.Minute
@@ -40,6 +41,8 @@ type cluster struct {
 	*sandbox.Sandbox
 	t        testing.TB
 	replicas []*replica
+	// binary is the autoscaler that is started next.
+	binary string
 }
 
 type replica struct {
@@ -50,7 +53,7 @@ type replica struct {
 func newCluster(t testing.TB) *cluster {
 	box, err := sandbox.Start(t.Context(), root+"bin/tools")
 	require.NoError(t, err)
-	c := &cluster{Sandbox: box, t: t}
+	c := &cluster{Sandbox: box, t: t, binary: binary}
 	t.Cleanup(func() {
 		for _, r := range c.replicas {
 			if log := r.Log(); t.Failed() {
@@ -92,14 +95,33 @@ func (c *cluster) apply(manifest string) {
 // install packages the chart, and installs it with the minimal example's values and these on top.
 func (c *cluster) install(values string) {
 	c.t.Helper()
-	c.tool("", "helm", "package", root+"charts/cherry-autoscaler", "--destination", c.Dir)
+	c.tool("", "helm", "package", chart, "--destination", c.Dir)
 	packages, err := filepath.Glob(filepath.Join(c.Dir, "*.tgz"))
 	require.NoError(c.t, err)
-	c.kubectl("create secret generic cherry-api --namespace kube-system --from-literal api-key=" + simulator.Key)
-	c.tool(values, "helm", "install", release, packages[0], "--namespace", "kube-system", "--values", root+"examples/values/minimal.yaml",
-		"--values", "-", "--set", "cherry.apiURL="+strings.TrimPrefix(c.Env()[0], "CHERRY_API_URL="))
+	c.createKeySecret()
+	c.helm(values, "install", packages[0])
 }
 
+func (c *cluster) createKeySecret() {
+	c.kubectl("create secret generic cherry-api --namespace kube-system --from-literal api-key=" + simulator.Key)
+}
+
+// helm installs or upgrades the release from a chart, with the minimal example's values and these on top.
+func (c *cluster) helm(values, verb, chart string, flags ...string) string {
+	c.t.Helper()
+	out, err := c.tryHelm(values, verb, chart, flags...)
+	require.NoError(c.t, err)
+	return out
+}
+
+func (c *cluster) tryHelm(values, verb, chart string, flags ...string) (string, error) {
+	return c.Tool(c.t.Context(), values, "helm", append([]string{
+		verb, release, chart, "--namespace", "kube-system", "--values", root + "examples/values/minimal.yaml",
+		"--values", "-", "--set", "cherry.apiURL=" + c.APIURL(),
+	}, flags...)...)
+}
+
+// installCoreCRDs installs the core's own copies by hand, which the chart must then leave alone.
 func (c *cluster) installCoreCRDs() {
 	dir, err := exec.CommandContext(c.t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-autoscaler").Output()
 	require.NoError(c.t, err)
@@ -118,7 +140,8 @@ func (c *cluster) startPod(extra ...string) *replica {
 	c.t.Helper()
 	deployment, err := c.Kube.AppsV1().Deployments("kube-system").Get(c.t.Context(), release, metav1.GetOptions{})
 	require.NoError(c.t, err)
-	pod, dir := deployment.Spec.Template.Spec, c.t.TempDir()
+	pod := deployment.Spec.Template.Spec
+	dir := c.t.TempDir()
 	for _, source := range pod.Volumes[0].Projected.Sources {
 		secret, err := c.Kube.CoreV1().Secrets("kube-system").Get(c.t.Context(), source.Secret.Name, metav1.GetOptions{})
 		require.NoError(c.t, err)
@@ -142,7 +165,7 @@ func (c *cluster) start(env []string, args ...string) *replica {
 	c.t.Helper()
 	addresses, err := sandbox.FreeAddresses(c.t.Context(), 1)
 	require.NoError(c.t, err)
-	process, err := c.Spawn(binary, env, append(args, "--address="+addresses[0])...)
+	process, err := c.Spawn(c.binary, env, append(args, "--address="+addresses[0])...)
 	require.NoError(c.t, err)
 	c.replicas = append(c.replicas, &replica{process, addresses[0]})
 	return c.replicas[len(c.replicas)-1]
@@ -151,7 +174,7 @@ func (c *cluster) start(env []string, args ...string) *replica {
 // command runs one of the operator's commands as the administrator.
 func (c *cluster) command(args string) (output string, code int) {
 	c.t.Helper()
-	process, err := c.Spawn(binary, append(c.Env(), "KUBECONFIG="+c.Kubeconfig), strings.Fields(args)...)
+	process, err := c.Spawn(c.binary, append(c.Env(), "KUBECONFIG="+c.Kubeconfig), strings.Fields(args)...)
 	require.NoError(c.t, err)
 	code = process.ExitCode()
 	return process.Log(), code
@@ -207,8 +230,11 @@ spec:
     spec: {containers: [{name: main, image: pause, resources: {requests: {cpu: "20"}}}], MORE}`))
 }
 
+// running counts the workload's running pods.
 func (c *cluster) running() int {
-	return len(slices.DeleteFunc(c.Pods(), func(pod *corev1.Pod) bool { return pod.Status.Phase != corev1.PodRunning }))
+	return len(slices.DeleteFunc(c.Pods(), func(pod *corev1.Pod) bool {
+		return pod.Status.Phase != corev1.PodRunning || pod.Namespace == metav1.NamespaceSystem
+	}))
 }
 
 func (c *cluster) servers() int {

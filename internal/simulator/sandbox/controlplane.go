@@ -26,20 +26,15 @@ func (s *Sandbox) startControlPlane(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	etcd, peer, admin := "http://"+addresses[0], "http://"+addresses[1], rand.Text()
+	etcd := "http://" + addresses[0]
+	peer := "http://" + addresses[1]
+	admin := rand.Text()
 	_, port, _ := net.SplitHostPort(addresses[2])
-	s.server = "https://" + addresses[2]
+	s.server = "https://" + net.JoinHostPort(s.address.String(), port)
 	if err := errors.Join(s.writePKI(), s.write("tokens.csv", []byte(admin+",admin,admin,system:masters\n"))); err != nil {
 		return err
 	}
-	if s.Kubeconfig, err = s.WriteKubeconfig("admin", admin); err != nil {
-		return err
-	}
-	if s.Config, err = clientcmd.BuildConfigFromFlags("", s.Kubeconfig); err != nil {
-		return err
-	}
-	s.Config.QPS = -1
-	if s.Kube, err = kubernetes.NewForConfig(s.Config); err != nil {
+	if err := s.connect(admin); err != nil {
 		return err
 	}
 
@@ -47,8 +42,8 @@ func (s *Sandbox) startControlPlane(ctx context.Context) error {
 	err = errors.Join(
 		s.startTool("etcd", "--data-dir="+s.path("etcd"), "--unsafe-no-fsync", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 			"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer),
-		s.startTool("kube-apiserver", "--etcd-servers="+etcd, "--bind-address=127.0.0.1", "--secure-port="+port,
-			"--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
+		s.startTool("kube-apiserver", "--etcd-servers="+etcd, "--bind-address="+s.address.String(), "--secure-port="+port,
+			"--advertise-address="+s.address.String(), "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
 			"--tls-cert-file="+s.path("serving.pem"), "--tls-private-key-file="+key, "--client-ca-file="+ca, "--token-auth-file="+s.path("tokens.csv"),
 			"--service-account-key-file="+key, "--service-account-signing-key-file="+key, "--service-account-issuer="+s.server,
 			"--authorization-mode=Node,RBAC", "--enable-bootstrap-token-auth", "--enable-admission-plugins=NodeRestriction"),
@@ -71,6 +66,21 @@ func (s *Sandbox) startControlPlane(ctx context.Context) error {
 			return err
 		}),
 	)
+}
+
+// connect sets up the administrator's kubeconfig and client.
+func (s *Sandbox) connect(token string) (err error) {
+	s.Kubeconfig, err = s.WriteKubeconfig("admin", token)
+	if err != nil {
+		return err
+	}
+	s.Config, err = clientcmd.BuildConfigFromFlags("", s.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	s.Config.QPS = -1
+	s.Kube, err = kubernetes.NewForConfig(s.Config)
+	return err
 }
 
 func (s *Sandbox) startTool(name string, args ...string) error {

@@ -27,7 +27,7 @@ func (s *Sandbox) writePKI() error {
 		return err
 	}
 	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		SerialNumber: big.NewInt(2), NotBefore: ca.NotBefore, NotAfter: ca.NotAfter, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		SerialNumber: big.NewInt(2), NotBefore: ca.NotBefore, NotAfter: ca.NotAfter, IPAddresses: []net.IP{s.address},
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}, ca, key.Public(), key)
 	if err != nil {
@@ -36,7 +36,8 @@ func (s *Sandbox) writePKI() error {
 	keyPEM, keyErr := keyutil.MarshalPrivateKeyToPEM(key)
 	caPEM, caErr := cert.EncodeCertificates(ca)
 	servingPEM, servingErr := cert.EncodeCertificates(&x509.Certificate{Raw: der})
-	s.ca, s.caPEM = ca, caPEM
+	s.ca = ca
+	s.caPEM = caPEM
 	return errors.Join(keyErr, caErr, servingErr, s.write("key.pem", keyPEM), s.write("ca.pem", caPEM), s.write("serving.pem", servingPEM))
 }
 

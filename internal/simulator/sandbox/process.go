@@ -26,7 +26,9 @@ func (s *Sandbox) Spawn(program string, env []string, args ...string) (*Process,
 	}
 	defer log.Close()
 	p := &Process{cmd: exec.Command(program, args...), log: log.Name(), done: make(chan struct{})} //nolint:gosec,noctx // Our own programs, ended by Stop.
-	p.cmd.Stdout, p.cmd.Stderr, p.cmd.Env = log, log, append([]string{"HOME=" + s.Dir}, env...)
+	p.cmd.Stdout = log
+	p.cmd.Stderr = log
+	p.cmd.Env = append([]string{"HOME=" + s.Dir}, env...)
 	p.cmd.SysProcAttr = childAttributes()
 	if err := p.cmd.Start(); err != nil {
 		return nil, fmt.Errorf("%w; `make build sandbox` builds it", err)

@@ -7,6 +7,7 @@ import (
 	"crypto/x509/pkix"
 	"errors"
 	"fmt"
+	"net"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -49,6 +50,7 @@ type Sandbox struct {
 	Cloud      *simulator.Cloud
 
 	tools, server string
+	address       net.IP
 	ca            *x509.Certificate
 	caPEM         []byte
 	api           *httptest.Server
@@ -62,11 +64,20 @@ type Sandbox struct {
 
 // Start brings up a sandbox from the programs in the tools folder.
 func Start(ctx context.Context, tools string) (*Sandbox, error) {
+	return StartAt(ctx, tools, net.IPv4(127, 0, 0, 1))
+}
+
+// StartAt is Start with the API server at another address, which must be inside a closed network namespace.
+func StartAt(ctx context.Context, tools string, address net.IP) (*Sandbox, error) {
+	tools, err := filepath.Abs(tools)
+	if err != nil {
+		return nil, err
+	}
 	dir, err := os.MkdirTemp("", "cherry-sandbox-")
 	if err != nil {
 		return nil, err
 	}
-	s := &Sandbox{Dir: dir, Cloud: simulator.NewCloud(), tools: tools, stopKubelets: func() {}}
+	s := &Sandbox{Dir: dir, Cloud: simulator.NewCloud(), tools: tools, address: address, stopKubelets: func() {}}
 	s.api = httptest.NewServer(s.Cloud)
 	if err := s.startControlPlane(ctx); err != nil {
 		return nil, errors.Join(err, s.Stop())
@@ -86,16 +97,23 @@ func (s *Sandbox) Stop() error {
 	return os.RemoveAll(s.Dir)
 }
 
+// APIURL is the address of the simulated API.
+func (s *Sandbox) APIURL() string {
+	return s.api.URL + "/v1/"
+}
+
 // Env is the environment that points the autoscaler at the simulated API.
 func (s *Sandbox) Env() []string {
-	return []string{"CHERRY_API_URL=" + s.api.URL + "/v1/", "CHERRY_API_KEY=" + simulator.Key, "CHERRY_PROJECT_ID=" + strconv.Itoa(simulator.Project)}
+	return []string{"CHERRY_API_URL=" + s.APIURL(), "CHERRY_API_KEY=" + simulator.Key, "CHERRY_PROJECT_ID=" + strconv.Itoa(simulator.Project)}
 }
 
 // Tool runs kubectl, helm or kubeadm as the administrator, and returns its output.
 func (s *Sandbox) Tool(ctx context.Context, stdin, name string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, filepath.Join(s.tools, name), args...) //nolint:gosec // Our own programs.
 	var stderr strings.Builder
-	cmd.Env, cmd.Stdin, cmd.Stderr = []string{"HOME=" + s.Dir, "KUBECONFIG=" + s.Kubeconfig}, strings.NewReader(stdin), &stderr
+	cmd.Env = []string{"HOME=" + s.Dir, "KUBECONFIG=" + s.Kubeconfig}
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		err = fmt.Errorf("%s %s: %w: %s", name, strings.Join(args, " "), err, stderr.String())
