@@ -107,7 +107,10 @@ func (d *demo) look(ctx context.Context) (snapshot, error) {
 			now.pending++
 		}
 	}
-	d.box.Cloud.With(func(s *simulator.State) { now.servers, now.spend = len(s.Live()), s.Spend().StringFixed(3) })
+	d.box.Cloud.With(func(s *simulator.State) {
+		now.servers = len(s.Live())
+		now.spend = s.Spend().StringFixed(3)
+	})
 	nodes, err := d.box.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return now, err

@@ -53,7 +53,8 @@ func run(ctx context.Context, stay bool) (err error) {
 		return err
 	}
 	defer func() {
-		if err = errors.Join(err, box.Stop()); err == nil || ctx.Err() != nil {
+		err = errors.Join(err, box.Stop())
+		if err == nil || ctx.Err() != nil {
 			fmt.Println("Cleaned up.")
 		}
 	}()

@@ -18,6 +18,8 @@ import (
 	"cherry-autoscaler/internal/pool"
 )
 
+const rke2JoinPort = "9345"
+
 //go:embed scripts/rancher.sh
 var rancherScript string
 
@@ -29,11 +31,15 @@ type rancherFlavor struct {
 	port string
 }
 
-func flavorOf(p *pool.Pool) (flavor rancherFlavor, ok bool) {
-	if p.Bootstrap.K3s != nil {
-		return rancherFlavor{p.Bootstrap.K3s, p.Bootstrap.Distribution(), apiServerPort}, true
+// flavorOf returns false for a pool that uses neither.
+func flavorOf(p *pool.Pool) (rancherFlavor, bool) {
+	switch b := p.Bootstrap; {
+	case b.K3s != nil:
+		return rancherFlavor{Rancher: b.K3s, name: b.Distribution(), port: apiServerPort}, true
+	case b.RKE2 != nil:
+		return rancherFlavor{Rancher: b.RKE2, name: b.Distribution(), port: rke2JoinPort}, true
 	}
-	return rancherFlavor{p.Bootstrap.RKE2, p.Bootstrap.Distribution(), "9345"}, p.Bootstrap.RKE2 != nil
+	return rancherFlavor{}, false
 }
 
 // checkRelease makes sure that an API server's version names a release of this flavor, such as v1.37.2+k3s1.

@@ -99,6 +99,7 @@ func TestPowerCuts(t *testing.T) {
 	g.powerOn("")
 	c.awaitWorker(g.PrivateIP())
 	firstBoot := c.node().Status.NodeInfo.BootID
+	require.False(t, c.podServes(1), "the container has not restarted yet")
 	g.cutPower()
 
 	g.powerOn("")

@@ -51,9 +51,9 @@ make_tls() {
 }
 
 make_debian() {
-  local packages=linux-image-cloud-amd64,tiny-initramfs,systemd,systemd-sysv,udev,dbus,cloud-init,netplan.io
-  packages+=,ca-certificates,curl,iproute2,kmod,procps,e2fsprogs,iptables,nftables,runc,containernetworking-plugins,busybox-static
-  mmdebstrap --variant=apt --keyring="$keyring" --include="$packages" "$suite" root "$mirror"
+  local packages=(linux-image-cloud-amd64 tiny-initramfs systemd systemd-sysv udev dbus cloud-init netplan.io ca-certificates curl gpg
+    iproute2 kmod procps e2fsprogs iptables nftables runc containernetworking-plugins busybox-static)
+  mmdebstrap --variant=apt --keyring="$keyring" --include="${packages[*]}" "$suite" root "$mirror"
 }
 
 make_containerd() {

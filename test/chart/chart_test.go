@@ -76,14 +76,14 @@ func TestValuesReachThePodAsText(t *testing.T) {
 	pod := podOf(t, config+`
 cherry: {projectID: 12345678}
 extraArgs: {max-nodes-total: 1000000, alsologtostderr: null, startup-taint: [a, b], cluster-name: other, user-agent: "a: b\n# c"}
-extraEnv: {LARGE: 20000000}`)
+extraEnv: {LARGE: 20000000, EMPTY: null}`)
 	container := pod.Spec.Containers[0]
 	assert.Subset(t, container.Args, []string{
 		"--max-nodes-total=1000000", "--alsologtostderr", "--startup-taint=a", "--startup-taint=b", "--cluster-name=other",
 		"--nodes=0:3:a", "--cloud-config=/etc/cherry/cloud-config", "--user-agent=a: b\n# c",
 	})
 	assert.NotContains(t, container.Args, "--cluster-name=prod")
-	assert.Subset(t, container.Env, []corev1.EnvVar{{Name: "CHERRY_PROJECT_ID", Value: "12345678"}, {Name: "LARGE", Value: "20000000"}})
+	assert.Subset(t, container.Env, []corev1.EnvVar{{Name: "CHERRY_PROJECT_ID", Value: "12345678"}, {Name: "LARGE", Value: "20000000"}, {Name: "EMPTY"}})
 	assert.NotEqual(t, pod.Annotations, podOf(t, strings.Replace(config, "[global]", "[global] ;", 1)).Annotations, "a new config restarts the pod")
 }
 

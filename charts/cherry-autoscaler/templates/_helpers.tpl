@@ -66,9 +66,9 @@ labels:
   {{- include "cherry.labels" $root | nindent 2 }}
 {{- end }}
 
-{{/* A value as text. Helm reads every number as a float, and would print a large one with an exponent. */}}
+{{/* A value as text, which is empty for null. Helm reads every number as a float, and would print a large one with an exponent. */}}
 {{- define "cherry.text" -}}
-{{ if kindIs "float64" . }}{{ toJson . }}{{ else }}{{ toString . }}{{ end }}
+{{ if kindIs "float64" . }}{{ toJson . }}{{ else if not (kindIs "invalid" .) }}{{ toString . }}{{ end }}
 {{- end }}
 
 {{/* All flags, as YAML by name: the chart's own, with extraArgs over them. */}}

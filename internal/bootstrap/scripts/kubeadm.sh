@@ -29,7 +29,7 @@ install_packages() {
   dpkg --force-confold --configure -a || echo "apt-get will repair what dpkg could not."
   apt_get update
   apt_get install --fix-broken
-  apt_get install ca-certificates curl
+  apt_get install ca-certificates curl gpg
 
   local kubernetes docker codename
   kubernetes=$KUBERNETES_REPOSITORY/core:/stable:/v${VERSION%.*}/deb/
@@ -61,8 +61,13 @@ kubelet_can_register() {
 await_node() {
   local subject
   subject=$(openssl x509 -in "$certificate" -noout -subject -nameopt multiline)
-  curl -fsS --noproxy '*' --retry 30 --retry-delay 2 --retry-all-errors --max-time 20 -o /dev/null \
-    --cacert /etc/kubernetes/pki/ca.crt --cert "$certificate" "https://$ENDPOINT/api/v1/nodes/${subject##*system:node:}"
+  for _ in {1..30}; do
+    curl -fsS --noproxy '*' --max-time 20 -o /dev/null --cacert /etc/kubernetes/pki/ca.crt --cert "$certificate" \
+      "https://$ENDPOINT/api/v1/nodes/${subject##*system:node:}" && return
+    sleep 2
+  done
+  echo "The kubelet has its certificate, but has not registered a Node." >&2
+  return 1
 }
 
 join_cluster() {

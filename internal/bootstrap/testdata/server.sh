@@ -34,7 +34,7 @@ fault() { has "$1" && unmark "$1"; }
 for program in cat find mkdir rm sed touch; do
   eval "$program() { step $program \"\$@\" && real $program \"\$@\"; }"
 done
-for program in modprobe swapoff sysctl apt-mark; do
+for program in modprobe sleep swapoff sysctl apt-mark; do
   eval "$program() { step $program \"\$@\"; }"
 done
 

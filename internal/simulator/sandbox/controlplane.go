@@ -38,7 +38,8 @@ func (s *Sandbox) startControlPlane(ctx context.Context) error {
 		return err
 	}
 
-	key, ca := s.path("key.pem"), s.path("ca.pem")
+	key := s.path("key.pem")
+	ca := s.path("ca.pem")
 	err = errors.Join(
 		s.startTool("etcd", "--data-dir="+s.path("etcd"), "--unsafe-no-fsync", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
 			"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer),

@@ -184,7 +184,8 @@ func (s *Sandbox) authenticate(ctx context.Context, name string, boot simulator.
 		return nil, err
 	}
 	config = rest.AnonymousClientConfig(s.Config)
-	if config.CertData, err = csr.WaitForCertificate(ctx, bootstrapper, csrName, uid); err != nil {
+	config.CertData, err = csr.WaitForCertificate(ctx, bootstrapper, csrName, uid)
+	if err != nil {
 		return nil, err
 	}
 	config.KeyData = keyPEM
