@@ -50,7 +50,7 @@ func TestTemplateFields(t *testing.T) {
 	assert.Equal(t, `#!/bin/bash
 prod workers host "1.37.2"
 'autoscaling.cherryservers.com/market=spot,kubernetes.io/arch=amd64,kubernetes.io/os=linux,node.kubernetes.io/instance-type=p,pool=workers,team=data'
-a=b:NoSchedule,c:NoExecute cpu=100m,ephemeral-storage=1Gi,memory=256Mi 'it'\''s'`, text)
+a=b:NoSchedule,c:NoExecute,autoscaling.cherryservers.com/deploying:NoSchedule cpu=100m,ephemeral-storage=1Gi,memory=256Mi 'it'\''s'`, text)
 }
 
 func TestTemplateChecks(t *testing.T) {

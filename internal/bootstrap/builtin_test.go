@@ -131,7 +131,7 @@ func TestAgentConfig(t *testing.T) {
 		assert.Equal(t, c.server, config.Server)
 		assert.Equal(t, "K10"+cluster.RancherCAHash+"::abcdef.0123456789abcdef", config.Token)
 		assert.Subset(t, config.Labels, []string{"pool=workers", "team=data"})
-		assert.Subset(t, config.Taints, []string{"a=b:NoSchedule", "c:NoExecute"})
+		assert.Subset(t, config.Taints, []string{"a=b:NoSchedule", "c:NoExecute", pool.GateTaint.ToString()})
 		assert.Equal(t, []string{"kube-reserved=cpu=100m,ephemeral-storage=1Gi,memory=256Mi", "max-pods=1000", "v=2"}, config.KubeletArgs)
 		assert.Contains(t, files[dir+"settings"], "VERSION='v1.37.2+k3s2'")
 	}
