@@ -8,6 +8,7 @@ SEEDS ?= 1000
 TRACE ?=
 RUNS ?= 4
 CASE ?=
+SIMULATE ?=
 
 # Each setting of cgo forks the build cache, so there are two: off, and on for the race detector alone.
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),CGO_ENABLED=1 go test -race,go test)
@@ -18,7 +19,7 @@ BOOT := bin/boot
 # The release that the end-to-end test upgrades from, and rolls back to.
 PREVIOUS_COMMIT := fc2302c015deb237c7bf5aef9ab1fcec50500d83
 PREVIOUS := bin/previous
-TEST_TAGS := e2e,mutation,boot,dist
+TEST_TAGS := e2e,mutation,boot,dist,live
 CHART := charts/cherry-autoscaler
 SHA256SUM := $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 LDFLAGS := -s -w -X cherry-autoscaler/internal/settings.Version=$(VERSION)
@@ -81,6 +82,11 @@ test-dist: dist $(KUBE) $(TOOLS)/etcd ## Unpack dist/ elsewhere, and scale a clu
 test-boot: build $(KUBE) $(TOOLS)/etcd $(TOOLS)/kubeadm $(BOOT)/kubelet ## Boot the user data in QEMU; needs root on an amd64 Debian
 	test/boot/prepare.sh $(BOOT) $(TOOLS)/kubeadm $(KUBE_VERSION)
 	go test -tags boot -count=1 -timeout 2h -v -exec 'unshare --net' ./test/boot -run '$(CASE)'
+
+# The test runs as a program of its own, because `go test` would keep the terminal's input from it and end it at a time-out.
+test-live: ## With an API key: ask, buy one VPS, report what the API does and delete it. With none, or SIMULATE=1: rehearse
+	go test -c -tags live -o bin/live.test ./internal/fleet/livetest
+	bin/live.test -test.run '^TestLive$$' $(if $(SIMULATE),-simulate)
 
 test-coreapis: ## Run the core's own tests against coreapis/
 	go test -vet=off $(CORE_TESTS)
