@@ -40,8 +40,8 @@ type server struct {
 var systemPaths = regexp.MustCompile(`(?m)(^|[ "=>])(/(?:etc|var|run)/)`)
 
 func newServer(t *testing.T, flavor, userData string) *server {
-	if runtime.GOOS != "linux" {
-		testtool.Missing(t, "the join scripts need Linux")
+	if _, err := exec.LookPath("bash"); err != nil || runtime.GOOS != "linux" {
+		testtool.Missing(t, "the join scripts need Linux and bash")
 	}
 	dir := t.TempDir()
 	s := &server{t: t, root: dir + "/root", world: dir + "/world", flavor: flavor}

@@ -42,8 +42,8 @@ func (r *replyReader) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil || reply.StatusCode >= http.StatusMultipleChoices {
 		return reply, err
 	}
+	defer reply.Body.Close()
 	body, err := io.ReadAll(reply.Body)
-	reply.Body.Close()
 	if err != nil {
 		return nil, err
 	}
