@@ -20,7 +20,7 @@ const (
 	Lingering   Unknown = "Whether a deleted server lingers in listings"
 	Hostname    Unknown = "Whether the host name is honoured"
 	Billing     Unknown = "Whether hours are billed whole, from creation"
-	Tags        Unknown = "Whether an update replaces a server's tags"
+	Tags        Unknown = "Whether an update replaces a server's tags or adds to them"
 )
 
 // unknowns is the report's order. Where a run is not expected to find an answer, it says why.
@@ -29,6 +29,7 @@ var unknowns = []struct {
 	whyNot   string
 }{
 	{ListingLag, ""},
+	{"Whether an order that got a 429 can have been placed", "it takes going over the rate limit while ordering"},
 	{Paging, ""},
 	{Refusals, "an order for a sold-out plan could buy a second server"},
 	{EarlyDelete, "to try it, run again and press Ctrl-C while the server deploys"},
