@@ -1,0 +1,44 @@
+package capacity
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestGroupsShareAMinimumOfFour(t *testing.T) {
+	spread := func(f *fleet) { f.spec.SpreadRegions = true }
+	for name, c := range map[string]struct {
+		edits        []edit
+		north, south int
+	}{
+		"the first choice gets it all":     {nil, 4, 0},
+		"the first choice is sold out":     {[]edit{stock(0, 9)}, 0, 4},
+		"what exists stays where it is":    {[]edit{servers(3, south)}, 1, 3},
+		"orders count":                     {[]edit{orders(4, south)}, 0, 4},
+		"a silent server is replaced":      {[]edit{servers(3, south), servers(1, south, silentFor(time.Hour))}, 1, 3},
+		"a prepaid server counts":          {[]edit{servers(1, south, prepaid)}, 3, 0},
+		"either group may lose the spare":  {[]edit{servers(3, north), servers(2, south)}, 2, 1},
+		"a paused pool buys none":          {[]edit{servers(1, south), func(f *fleet) { f.spec.Paused = true }}, 0, 1},
+		"a pool being deleted keeps none":  {[]edit{servers(4, north), func(f *fleet) { f.spec.Deleting = true }}, 0, 0},
+		"spread from zero":                 {[]edit{spread}, 2, 2},
+		"spread fills the emptier region":  {[]edit{spread, servers(2, north)}, 2, 2},
+		"spread buys none to even out":     {[]edit{spread, servers(4, north)}, 4, 0},
+		"spread yields to a lack of stock": {[]edit{spread, stock(9, 1)}, 3, 1},
+		"spread holds through scale-down":  {[]edit{spread, servers(5, north), servers(2, south)}, 2, 2},
+		"spread counts a prepaid server":   {[]edit{spread, servers(2, north, prepaid), stock(0, 9)}, 0, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			view, _ := build(append(c.edits, func(f *fleet) { f.spec.MinSize = 4 })...)
+			assert.Equal(t, c.north, view.Group(groupKey(north)).Min, "north")
+			assert.Equal(t, c.south, view.Group(groupKey(south)).Min, "south")
+		})
+	}
+}
+
+func TestOnlyNodesThatCountMakeASurplus(t *testing.T) {
+	_, p := build(func(f *fleet) { f.spec.MinSize = 2 },
+		servers(3, north), orders(2, north), servers(1, north, silentFor(time.Hour)), servers(1, north, releasing))
+	assert.Equal(t, 1, p.Surplus)
+}
