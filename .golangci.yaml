@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, mutation]
+  build-tags: [e2e, mutation, boot, dist, live]
   timeout: 30m
 linters:
   default: standard
@@ -20,6 +20,8 @@ linters:
     - unconvert
     - unparam
   settings:
+    exhaustive:
+      default-signifies-exhaustive: true
     gocyclo:
       min-complexity: 15
     misspell:

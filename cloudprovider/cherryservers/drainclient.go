@@ -77,7 +77,7 @@ type drainNodes struct {
 func (n drainNodes) Update(ctx context.Context, node *corev1.Node, opts metav1.UpdateOptions) (*corev1.Node, error) {
 	node = node.DeepCopy()
 	cached, err := n.client.nodes.Get(node.Name)
-	wasDraining := err == nil && nodestate.IsDraining(cached)
+	wasDraining := n.client.isDraining(node.Name) || (err == nil && nodestate.IsDraining(cached))
 	nodeops.FollowDrainTaint(node, wasDraining, n.client.cordon)
 	written, err := n.NodeInterface.Update(ctx, node, opts)
 	if err == nil {

@@ -22,9 +22,9 @@ const (
 	stuckTime = 10 * time.Minute
 	// RetryAfter is the time between trials, and how long a family is remembered once none of its pods waits.
 	RetryAfter = time.Hour
-	// maxPurchases and MaxDemands bound the order record.
-	maxPurchases = 8
+	// MaxDemands and maxPurchases bound the order record.
 	MaxDemands   = 1000
+	maxPurchases = 8
 )
 
 // Demand follows the purchases for one Family of pods.

@@ -30,12 +30,12 @@ func FamilyOf(pod *corev1.Pod) Family {
 }
 
 // Parent is the same for all pods of one workload. Bare pods, Jobs and CI runners get a new owner or none for each run,
-// so they go by their namespace, their images and their claims.
+// so they go by their namespace, their app label, their images and their claims.
 func Parent(pod *corev1.Pod) string {
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && (owner.Kind == "ReplicaSet" || owner.Kind == "StatefulSet") {
 		return string(owner.UID)
 	}
-	parts := []string{pod.Namespace}
+	parts := []string{pod.Namespace, pod.Labels["app"], pod.Labels["app.kubernetes.io/name"]}
 	for _, container := range pod.Spec.Containers {
 		parts = append(parts, container.Image)
 	}

@@ -11,7 +11,7 @@ import (
 const (
 	// After demoteAfter servers in a row have failed, a pool prefers its other offerings for trialPause.
 	demoteAfter = 2
-	// After MaxFailures, it buys one server of that offering in each trialPause.
+	// MaxFailures in a row stop that offering, but for one server in each trialPause.
 	MaxFailures = 3
 	trialPause  = time.Hour
 )

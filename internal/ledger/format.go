@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -93,10 +94,12 @@ func Decode(text string) (*Record, error) {
 
 // whole is false after a hand edit that left a null.
 func (r *Record) whole() bool {
-	return r.Nodes != nil && r.ControlPlane != nil && r.Revoke != nil && r.Shapes != nil &&
-		r.Dropped != nil && r.Silences != nil && r.Cordons != nil && r.Young != nil && r.LastHours != nil && r.Created != nil &&
-		r.Profiles != nil && r.FirstTemplates != nil && filled(r.OfferingFailures) &&
-		filled(r.Orders) && filled(r.Releases) && filled(r.Failures)
+	present := []bool{
+		r.Nodes != nil, r.ControlPlane != nil, r.Revoke != nil, r.Shapes != nil, r.Dropped != nil, r.Silences != nil, r.Cordons != nil,
+		r.Young != nil, r.LastHours != nil, r.Created != nil, r.Profiles != nil, r.FirstTemplates != nil,
+		filled(r.OfferingFailures), filled(r.Orders), filled(r.Releases), filled(r.Failures),
+	}
+	return !slices.Contains(present, false)
 }
 
 func filled[K comparable, V Order | Release | Failures](m map[K]*V) bool {

@@ -12,8 +12,8 @@ import (
 const (
 	// deleteTime is how long before the end of a paid hour a server is given up, so that its delete lands in that hour.
 	deleteTime = 2 * time.Minute
-	// notWorthAnHour is how far into a new hour a deadline may fall and still be moved back into the last one.
-	notWorthAnHour = 5 * time.Minute
+	// shortOverrun is how far into a new hour a deadline may fall and still be moved back into the last one.
+	shortOverrun = 5 * time.Minute
 )
 
 // PaidUntil is the end of the hour that a server has started at the given time.
@@ -23,7 +23,7 @@ func PaidUntil(created, at time.Time) time.Time {
 
 // withinPaidHour moves a deadline that is near the end of an hour to just before it. A few minutes are not worth an hour's price.
 func withinPaidHour(ordered, deadline time.Time) time.Time {
-	lastMoment := PaidUntil(ordered, deadline.Add(-notWorthAnHour)).Add(-deleteTime)
+	lastMoment := PaidUntil(ordered, deadline.Add(-shortOverrun)).Add(-deleteTime)
 	if deadline.After(lastMoment) {
 		return lastMoment
 	}

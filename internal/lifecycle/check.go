@@ -68,6 +68,8 @@ func checkEmpty(m Machine, env Env) error {
 		return fmt.Errorf("pod %s runs on it", nodestate.PodName(use.Pods[0]))
 	case len(use.OtherNodes) > 0:
 		return fmt.Errorf("node %s may be its node", use.OtherNodes[0])
+	case m.Release != nil && m.Release.Kind == ledger.Unneeded && m.scaleDownIsOff(env):
+		return errors.New("scale-down has been paused or turned off for it")
 	case m.Silence.Final:
 		return errors.New(m.Silence.Blocker)
 	// Our taint shows that nothing new has come to the node since its kubelet last spoke.
@@ -78,4 +80,8 @@ func checkEmpty(m Machine, env Env) error {
 		return errors.New(hold.Detail)
 	}
 	return nil
+}
+
+func (m Machine) scaleDownIsOff(env Env) bool {
+	return env.ScaleDownDisabled || (m.Pool != nil && m.Pool.Paused) || (m.Node != nil && nodestate.ScaleDownDisabled(m.Node))
 }

@@ -44,6 +44,8 @@ func TestCheckDeleteRefusesWithoutProof(t *testing.T) {
 		"it has no pool tag":                    {unneeded().with(func(f *facts) { f.Server.Pool = "" }), ErrNotOurs.Error()},
 		"it is prepaid":                         {unneeded().with(prepaid), "prepaid"},
 		"it runs the control plane":             {unneeded().with(controlPlane), "control plane"},
+		"its pool has been paused since":        {unneeded().with(paused), "paused or turned off"},
+		"scale-down has been turned off since":  {unneeded().with(scaleDownOff), "paused or turned off"},
 		"a pod has arrived":                     {unneeded().with(busy), "pod shop/db"},
 		"a second Node may be its own":          {unneeded().with(secondNode), "node renamed"},
 		"it holds a volume":                     {unneeded().with(localVolume), "volume data"},

@@ -74,8 +74,7 @@ func awaitStart(m Machine, env Env) []Action {
 	if !m.overdue(env.Now) || env.catchingUp() || (m.Node != nil && nodestate.IsGated(m.Node)) {
 		return nil
 	}
-	mayGo := m.Node != nil && m.podsAreKnown(env) && !nodestate.ScaleDownDisabled(m.Node) &&
-		!m.Pool.Paused && !env.ScaleDownDisabled && CheckDelete(m, env) == nil
+	mayGo := m.Node != nil && m.podsAreKnown(env) && !m.scaleDownIsOff(env) && CheckDelete(m, env) == nil
 	if mayGo {
 		return giveUp(m, ledger.NotJoined, NeverReady)
 	}

@@ -90,7 +90,9 @@ func TestStepStartsANode(t *testing.T) {
 		"it never starts, and is empty":       {starting(late), failed(ledger.NotJoined)},
 		"it never starts, but runs a pod":     {starting(late).with(busy), noLongerAwaited},
 		"it never starts, but has a volume":   {starting(late).with(localVolume), noLongerAwaited},
-		"it never starts, and does not speak": {starting(late).with(unreachable), noLongerAwaited},
+		"it dies before it starts":            {starting(late).with(unreachable), failed(ledger.NotJoined)},
+		"it dies, and was not always watched": {starting(late).with(unreachable, func(f *facts) { f.Order.Unwatched = time.Second }), noLongerAwaited},
+		"it dies, and a pod has left it":      {starting(late).with(unreachable, func(f *facts) { f.usage.PodVanishedAt = now }), noLongerAwaited},
 		"it never starts, in a paused pool":   {starting(late).with(paused), noLongerAwaited},
 	}.run(t)
 }

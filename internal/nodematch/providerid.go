@@ -24,7 +24,10 @@ func ServerID(providerID string) int {
 	if digits == "" || digits[0] < '1' || digits[0] > '9' {
 		return 0
 	}
-	id, _ := strconv.Atoi(digits) // Text that is no number gives 0.
+	id, err := strconv.Atoi(digits)
+	if err != nil {
+		return 0
+	}
 	return id
 }
 

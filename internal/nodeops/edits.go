@@ -43,8 +43,8 @@ func FollowDrainTaint(node *corev1.Node, wasDraining, cordon bool) {
 	switch {
 	case nodestate.IsReleasing(node):
 	case !nodestate.IsDraining(node):
-		dropCordon(node, by == nodestate.CordonedByUs || (wasDraining && !annotated))
-	case !annotated && !wasDraining:
+		dropCordon(node, wasDraining && (by == nodestate.CordonedByUs || !annotated))
+	case !wasDraining:
 		takeCordon(node, node.Spec.Unschedulable || !cordon)
 	}
 }

@@ -33,10 +33,13 @@ func IsDraining(node *corev1.Node) bool {
 // HasOwnCordon reports a cordon that the autoscaler set. Beside one of its taints, a cordon with no annotation is its own:
 // other cluster autoscalers leave them so.
 func HasOwnCordon(node *corev1.Node) bool {
+	if !IsReleasing(node) && !IsDraining(node) {
+		return false
+	}
 	if by, annotated := node.Annotations[CordonAnnotation]; annotated {
 		return by == CordonedByUs
 	}
-	return node.Spec.Unschedulable && (IsReleasing(node) || IsDraining(node))
+	return node.Spec.Unschedulable
 }
 
 // HasOthersCordon reports a cordon that a person or another controller set.
