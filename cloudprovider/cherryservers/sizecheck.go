@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -30,7 +31,7 @@ const (
 	gatherTime = 2 * time.Second
 )
 
-// farDearer is the ratio of prices from which it pays to find out whether the cheaper plan will do.
+// farDearer is the ratio of prices for each pod from which it pays to find out whether the cheaper plan will do.
 var farDearer = decimal.RequireFromString("2.5")
 
 // sizeCheck keeps a pod from buying a far dearer plan only because a cheaper one's size is still a low guess.
@@ -59,9 +60,16 @@ func (s *sizeCheck) Process(ctx context.Context, ca *cacontext.AutoscalingContex
 		return waiting, err
 	}
 	candidates, verdicts := s.unprovenGroups(ca), map[backstop.Family]*unproven{}
+	siblings := sync.OnceValue(func() map[backstop.Family]int64 {
+		counts := map[backstop.Family]int64{}
+		for _, pod := range waiting {
+			counts[backstop.FamilyOf(pod)]++
+		}
+		return counts
+	})
 	var passed []*corev1.Pod
 	for _, pod := range waiting {
-		cheaper := s.cheaperFor(ca, pod, candidates, verdicts)
+		cheaper := s.cheaperFor(ca, pod, candidates, verdicts, siblings)
 		switch {
 		case cheaper == nil:
 			passed = append(passed, pod)
@@ -100,7 +108,9 @@ func (s *sizeCheck) unprovenGroups(ca *cacontext.AutoscalingContext) []*unproven
 }
 
 // cheaperFor returns the group that a pod should wait for, or nil. Siblings share one verdict.
-func (s *sizeCheck) cheaperFor(ca *cacontext.AutoscalingContext, pod *corev1.Pod, candidates []*unproven, verdicts map[backstop.Family]*unproven) *unproven {
+func (s *sizeCheck) cheaperFor(ca *cacontext.AutoscalingContext, pod *corev1.Pod, candidates []*unproven, verdicts map[backstop.Family]*unproven,
+	siblings func() map[backstop.Family]int64,
+) *unproven {
 	requests := podutil.PodRequests(pod)
 	mayFit := func(u *unproven) bool {
 		return !fits(requests, u.guess) && fits(requests, u.largest.Node().Status.Allocatable)
@@ -114,14 +124,16 @@ func (s *sizeCheck) cheaperFor(ca *cacontext.AutoscalingContext, pod *corev1.Pod
 	}
 	verdicts[family] = nil
 	i := slices.IndexFunc(candidates, func(u *unproven) bool { return mayFit(u) && schedulable(ca, pod, u.largest) })
-	if i >= 0 && s.onlyFarDearerFit(ca, pod, candidates[i].state) {
+	if i >= 0 && s.onlyFarDearerFit(ca, pod, siblings()[family], candidates[i]) {
 		verdicts[family] = candidates[i]
 	}
 	return verdicts[family]
 }
 
 // onlyFarDearerFit reports that some group can take the pod, and that each one is far dearer and not the user's first choice.
-func (s *sizeCheck) onlyFarDearerFit(ca *cacontext.AutoscalingContext, pod *corev1.Pod, cheaper *capacity.Group) bool {
+func (s *sizeCheck) onlyFarDearerFit(ca *cacontext.AutoscalingContext, pod *corev1.Pod, siblings int64, u *unproven) bool {
+	cheaper, requests := u.state, podutil.PodRequests(pod)
+	limit := pricePerPod(cheaper.Price.Decimal, u.largest.Node().Status.Allocatable, requests, siblings).Mul(farDearer)
 	var anyFits bool
 	for id, g := range s.provider.groups.Load().byID {
 		state := g.live()
@@ -130,12 +142,24 @@ func (s *sizeCheck) onlyFarDearerFit(ca *cacontext.AutoscalingContext, pod *core
 			continue
 		}
 		preferred := state.Pool.Name == cheaper.Pool.Name && state.ComparePreference(cheaper) < 0
-		if preferred || (state.Price.Valid && state.Price.Decimal.LessThan(cheaper.Price.Decimal.Mul(farDearer))) {
+		price := pricePerPod(state.Price.Decimal, template.Node().Status.Allocatable, requests, siblings)
+		if preferred || (state.Price.Valid && price.LessThan(limit)) {
 			return false
 		}
 		anyFits = true
 	}
 	return anyFits
+}
+
+// pricePerPod shares a server's price among as many of the waiting pods as it would take.
+func pricePerPod(price decimal.Decimal, allocatable, requests corev1.ResourceList, waiting int64) decimal.Decimal {
+	taken := waiting
+	for name, amount := range requests {
+		if room := allocatable[name]; !amount.IsZero() {
+			taken = min(taken, int64(room.AsApproximateFloat64()/amount.AsApproximateFloat64()))
+		}
+	}
+	return price.Div(decimal.NewFromInt(max(taken, 1)))
 }
 
 // schedulable asks the core's scheduler simulation whether a pod would run on a new node.

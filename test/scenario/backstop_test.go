@@ -60,7 +60,7 @@ func TestBuyingResumes(t *testing.T) {
 				w.start()
 				w.deploy("stuck", 1, "6", templateOnly)
 				time.Sleep(20 * time.Minute)
-				require.Contains(t, w.healthy("workers"), "False PodNotHelped")
+				require.Contains(t, w.healthy(), "False PodNotHelped")
 				change(w)
 				w.await(time.Minute, w.bought, 3)
 			})
@@ -75,7 +75,7 @@ func TestServerThatAPodOnlySeemsToFitIsGivenBack(t *testing.T) {
 		w.start()
 		w.deploy("stuck", 1, "6")
 		time.Sleep(time.Hour)
-		assert.Contains(t, w.healthy("workers"), schedulersReason)
+		assert.Contains(t, w.healthy(), schedulersReason)
 		assert.Equal(t, 1, w.bought())
 		assert.Zero(t, w.live())
 
@@ -84,7 +84,7 @@ func TestServerThatAPodOnlySeemsToFitIsGivenBack(t *testing.T) {
 		w.mu.Unlock()
 		w.await(20*time.Minute, w.running, 1)
 		time.Sleep(time.Minute)
-		assert.Contains(t, w.healthy("workers"), "True")
+		assert.Contains(t, w.healthy(), "True")
 		assert.NotContains(t, w.record(), "demands")
 	})
 }
@@ -144,6 +144,6 @@ func TestPodThatIsMadeAgainStaysStopped(t *testing.T) {
 			time.Sleep(10 * time.Minute)
 			w.forceDeletePod("task")
 		}
-		assert.LessOrEqual(t, w.bought(), 6, w.healthy("workers"))
+		assert.LessOrEqual(t, w.bought(), 6, w.healthy())
 	})
 }

@@ -89,7 +89,7 @@ func TestMissingNode(t *testing.T) {
 			assert.Equal(t, 1, w.running(), "its pod has a new server")
 			time.Sleep(6 * time.Hour)
 			assert.Equal(t, 2, w.live(), "the machine may still run the old pod")
-			assert.Regexp(t, "False MayBeInUse: .* was deleted while pod default/web-00001 ran on it", w.healthy("workers"))
+			assert.Regexp(t, "False MayBeInUse: .* was deleted while pod default/web-00001 ran on it", w.healthy())
 		})
 	})
 }

@@ -167,6 +167,6 @@ func TestNodesThatDieBeforeTheyAreReadyAreGivenUp(t *testing.T) {
 			w.cutOff(node.Name, true)
 		}
 		time.Sleep(8 * time.Hour)
-		assert.Equal(t, 2, w.live(), w.healthy("workers"))
+		assert.Equal(t, 2, w.live(), w.healthy())
 	})
 }

@@ -109,7 +109,7 @@ func TestServerThatWasThoughtGoneIsNotDeletedWhenItReappears(t *testing.T) {
 		w.fault(nil)
 		time.Sleep(4 * time.Hour)
 		assert.True(t, w.cloud.Live()[0].CutOff)
-		assert.Contains(t, w.healthy("workers"), "False")
+		assert.Contains(t, w.healthy(), "False")
 	})
 }
 
@@ -215,7 +215,7 @@ func TestOverdueOrderOfARecordWithoutMarksIsKept(t *testing.T) {
 		w.start()
 		time.Sleep(3 * time.Hour)
 		assert.Equal(t, 1, w.live())
-		assert.Contains(t, w.healthy("workers"), "restored")
+		assert.Contains(t, w.healthy(), "restored")
 	})
 }
 
@@ -307,7 +307,7 @@ func TestBusyNodeWithAServersAddressKeepsItVisibly(t *testing.T) {
 		w.start()
 		time.Sleep(3 * time.Hour)
 		assert.Equal(t, 1, w.live())
-		assert.Regexp(t, "False Unidentified: .*stranger", w.healthy("workers"))
+		assert.Regexp(t, "False Unidentified: .*stranger", w.healthy())
 		assert.False(t, w.kube.Node(own.Name).Spec.Unschedulable)
 	})
 }

@@ -33,9 +33,9 @@ func (w *world) condition(name, kind string) string {
 	return fmt.Sprintf("%s %s: %s", c.Status, c.Reason, c.Message)
 }
 
-func (w *world) ready(name string) string   { return w.condition(name, v1alpha1.ConditionReady) }
-func (w *world) canBuy(name string) string  { return w.condition(name, v1alpha1.ConditionCanBuy) }
-func (w *world) healthy(name string) string { return w.condition(name, v1alpha1.ConditionHealthy) }
+func (w *world) ready(name string) string  { return w.condition(name, v1alpha1.ConditionReady) }
+func (w *world) canBuy(name string) string { return w.condition(name, v1alpha1.ConditionCanBuy) }
+func (w *world) healthy() string           { return w.condition("workers", v1alpha1.ConditionHealthy) }
 
 func (w *world) calls(route string) (n int) {
 	w.cloud.With(func(s *simulator.State) { n = s.Count(route) })

@@ -54,11 +54,11 @@ func TestSilentServerThatComesBackIsUsedAgain(t *testing.T) {
 		for range 2 {
 			w.cutOff(w.firstNode(), true)
 			time.Sleep(90 * time.Minute)
-			assert.Contains(t, w.healthy("workers"), "False Silent")
+			assert.Contains(t, w.healthy(), "False Silent")
 			w.cutOff(w.firstNode(), false)
 			w.await(time.Minute, w.running, 1)
 			time.Sleep(time.Minute)
-			assert.Contains(t, w.healthy("workers"), "True")
+			assert.Contains(t, w.healthy(), "True")
 		}
 		assert.Zero(t, w.calls(simulator.DeleteServer))
 	})
@@ -96,7 +96,7 @@ func TestWhatWouldStopADrainKeepsASilentServer(t *testing.T) {
 				node := w.firstNode()
 				w.cutOff(node, true)
 				time.Sleep(3 * time.Hour)
-				assert.Regexp(t, "False MayBeInUse: .*"+reason, w.healthy("workers"))
+				assert.Regexp(t, "False MayBeInUse: .*"+reason, w.healthy())
 				assert.Equal(t, 1, w.bought(), "its pods get another server")
 
 				first.kill()
@@ -135,7 +135,7 @@ func TestDeadNodeIsReplacedForTheMinimum(t *testing.T) {
 		assert.Equal(t, 3, w.bought())
 		w.await(2*time.Minute, w.bought, 4)
 		time.Sleep(time.Hour)
-		assert.Contains(t, w.healthy("workers"), "False Silent")
+		assert.Contains(t, w.healthy(), "False Silent")
 		assert.Equal(t, 3, w.getPool("workers").Status.Ready, "no live node goes in its place")
 		w.await(70*time.Minute, w.live, 3)
 		assert.Equal(t, 4, w.bought())
@@ -157,7 +157,7 @@ func TestHalfAPoolDies(t *testing.T) {
 		assert.Equal(t, 10, w.running())
 		time.Sleep(6 * time.Hour)
 		assert.Equal(t, 15, w.live())
-		assert.Regexp(t, "False ManySilent: .*5 servers are kept in all, at 1.337 EUR an hour", w.healthy("workers"))
+		assert.Regexp(t, "False ManySilent: .*5 servers are kept in all, at 1.337 EUR an hour", w.healthy())
 		assert.Contains(t, w.canBuy("workers"), "True")
 	})
 }
@@ -240,7 +240,7 @@ func TestDeletedNode(t *testing.T) {
 				remove(w)
 				time.Sleep(5 * time.Hour)
 				assert.Zero(t, w.calls(simulator.DeleteServer))
-				assert.Regexp(t, "False "+want, w.healthy("workers"))
+				assert.Regexp(t, "False "+want, w.healthy())
 			})
 		})
 	}

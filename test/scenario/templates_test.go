@@ -109,7 +109,7 @@ func TestStartupTaintsOfThePool(t *testing.T) {
 				time.Sleep(time.Hour)
 				assert.Empty(t, w.kube.Nodes()[0].Spec.Taints)
 				assert.Equal(t, 1, w.bought())
-				assert.Contains(t, w.healthy("workers"), "True")
+				assert.Contains(t, w.healthy(), "True")
 			})
 		})
 	}
@@ -229,7 +229,7 @@ func TestLabelThatIsOverwrittenIsReported(t *testing.T) {
 		assert.Equal(t, 1, w.bought())
 		const difference = "nodes have the label topology.kubernetes.io/region=LT-Siauliai, not europe"
 		assert.Equal(t, []string{difference}, w.getPool("workers").Status.Differences)
-		assert.Equal(t, "False TemplateMismatch: "+difference, w.healthy("workers"))
+		assert.Equal(t, "False TemplateMismatch: "+difference, w.healthy())
 	})
 }
 

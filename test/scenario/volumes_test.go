@@ -71,7 +71,7 @@ func TestKeptServerIsShownEverywhere(t *testing.T) {
 		time.Sleep(time.Hour)
 
 		const message = `kept since Jan 1 00:00 UTC: only its node can reach volume data-\w+\. .*deleteLocalVolumes.*autoscaler cleanup 900001`
-		assert.Regexp(t, "False LocalVolume: server 900001 .* at 0.2674 EUR an hour, is "+message, w.healthy("workers"))
+		assert.Regexp(t, "False LocalVolume: server 900001 .* at 0.2674 EUR an hour, is "+message, w.healthy())
 		assert.Equal(t, "LocalVolume", w.getPool("workers").Status.Reason)
 		assert.Contains(t, w.ready("workers"), "True")
 		assert.Regexp(t, "0.2674 EUR .*"+message, w.command("", "status").out)
@@ -91,7 +91,7 @@ func TestKeptServerIsShownEverywhere(t *testing.T) {
 		assert.Zero(t, w.command("", "cleanup 900001 --yes").code, "the message's advice works")
 		w.await(2*time.Minute, w.nodeCount, 0)
 		time.Sleep(time.Minute)
-		assert.Contains(t, w.healthy("workers"), "True")
+		assert.Contains(t, w.healthy(), "True")
 	})
 }
 
