@@ -363,6 +363,7 @@ metadata:
     app.kubernetes.io/version: "0.2.0"
     app.kubernetes.io/managed-by: Helm
   annotations:
+    "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"
     "helm.sh/resource-policy": "keep"
 spec:
   bootstrap:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -83,7 +84,7 @@ func builtInUserData(p *pool.Pool, f Fields, info ClusterInfo) (string, error) {
 		{"/etc/systemd/system/cherry-join.service", "0644", joinUnit},
 	}
 	if join.Proxy != nil {
-		files = append(files, proxyFiles(join.Proxy, f.APIServerEndpoint, d.runtimeUnit)...)
+		files = append(files, proxyFiles(join.Proxy, directHosts(p, f.APIServerEndpoint, info.PublishedEndpoint), d.runtimeUnit)...)
 	}
 	data, err := yaml.Marshal(cloudConfig{
 		BootCmd:    []string{rewriteAfterPowerCut},
@@ -107,10 +108,28 @@ func kubeletArgs(p *pool.Pool, f Fields) map[string]string {
 	return args
 }
 
+// directHosts lists what is reached without the proxy: private ranges, the cluster's own names and its API server.
+func directHosts(p *pool.Pool, endpoints ...string) []string {
+	direct := []string{"localhost", "127.0.0.1", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", ".svc", ".cluster.local"}
+	for _, endpoint := range endpoints {
+		host, _, _ := net.SplitHostPort(hostPort(endpoint, apiServerPort)) // hostPort always gives a port.
+		if host != "" && !slices.Contains(direct, host) {
+			direct = append(direct, host)
+		}
+	}
+	if kubeadm := p.Bootstrap.Kubeadm; kubeadm != nil {
+		// apt knows no ranges.
+		for _, mirror := range []v1alpha1.URL{kubeadm.KubernetesMirror, kubeadm.DockerMirror} {
+			if address, err := url.Parse(string(mirror)); err == nil && net.ParseIP(address.Hostname()).IsPrivate() {
+				direct = append(direct, address.Hostname())
+			}
+		}
+	}
+	return direct
+}
+
 // proxyFiles gives the proxy to the join's unit, which reads proxy.env, and to the container runtime.
-func proxyFiles(proxy *v1alpha1.Proxy, endpoint, runtimeUnit string) []file {
-	apiServer, _, _ := net.SplitHostPort(hostPort(endpoint, apiServerPort)) // hostPort always gives a port.
-	direct := []string{"localhost", "127.0.0.1", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", ".svc", ".cluster.local", apiServer}
+func proxyFiles(proxy *v1alpha1.Proxy, direct []string, runtimeUnit string) []file {
 	env := map[string]string{}
 	for name, value := range map[string]string{
 		"http_proxy":  proxy.URL,

@@ -136,3 +136,21 @@ func TestAgentConfig(t *testing.T) {
 		assert.Contains(t, files[dir+"settings"], "VERSION='v1.37.2+k3s2'")
 	}
 }
+
+func TestProxyLeavesOutTheAPIServerAndPrivateMirrors(t *testing.T) {
+	p := newPool(t, builtIn("kubeadm", v1alpha1.Join{Proxy: &v1alpha1.Proxy{URL: "http://proxy:3128"}}))
+	p.Bootstrap.Kubeadm.KubernetesMirror = "http://10.0.0.7/k8s"
+	p.Bootstrap.Kubeadm.DockerMirror = "https://mirror.example.com/docker"
+	info := bootstrap.ClusterInfo{Endpoint: "lb.example.com:6443", PublishedEndpoint: "https://api.example.com:6443", Version: "1.37.2"}
+	text, err := bootstrap.Joiner{Cluster: "prod"}.UserData(p, offering.Offering{}, "host", info, pool.Token{ID: "abcdef", Secret: "0123456789abcdef"})
+	require.NoError(t, err)
+	assert.Contains(t, writtenFiles(t, text)[dir+"proxy.env"], ",lb.example.com,api.example.com,10.0.0.7'\n")
+}
+
+func TestCredentialsInAURLAreMasked(t *testing.T) {
+	for _, credentials := range []string{"me:hunter22", "me:%hunter22", "hunter22", "hunter22:", ":hunter22"} {
+		masked := bootstrap.Mask("http://" + credentials + "@proxy:3128")
+		assert.NotContains(t, masked, "hunter22")
+		assert.Contains(t, masked, "@proxy:3128")
+	}
+}

@@ -29,10 +29,10 @@ func Preview(cluster string, p *pool.Pool, o offering.Offering, info ClusterInfo
 	return Joiner{Cluster: cluster}.UserData(p, o, hostname, info, pool.Token{ID: "xxxxxx", Secret: "xxxxxxxxxxxxxxxx"})
 }
 
-// secrets matches what a template may hold besides our token: a value under a telling name, a password in a URL,
+// secrets matches what a template may hold besides our token: a value under a telling name, credentials in a URL,
 // a join token, or a private key. The groups are the text to keep before each.
 var secrets = regexp.MustCompile(`(?i)((?:token|secret|passw(?:or)?d|api[_-]?key|auth[_-]?key|credentials?|bearer)(?:(?:_\w+)?["']?[ \t]*[=:][ \t]*|[ \t]+)["']?)[^\s"'$-][^\s"'$]{5,}` +
-	`|(://[^/\s:@]+:)[^/\s@]+(@)|\b[a-z0-9]{6}\.[a-z0-9]{16}\b|\bK10[0-9a-f]{64}::\S+` +
+	`|(://(?:[^/\s:@]+:\b)?)[^/\s@]+(@)|\b[a-z0-9]{6}\.[a-z0-9]{16}\b|\bK10[0-9a-f]{64}::\S+` +
 	`|(-----BEGIN [A-Z ]*PRIVATE KEY-----)(?s:.*?)(-----END)`)
 
 // Mask hides what looks like a secret in rendered user data. It cannot know them all.

@@ -27,6 +27,8 @@ const (
 // ClusterInfo is what a server must know of the cluster.
 type ClusterInfo struct {
 	Endpoint string
+	// PublishedEndpoint is the one in cluster-info, to which kubeadm goes on after its first contact. It may be empty.
+	PublishedEndpoint string
 	// CACertHash pins the CA for kubeadm, and RancherCAHash for k3s and RKE2.
 	CACertHash, RancherCAHash string
 	// Version is like 1.37.2. Release is the same as the API server gives it, such as v1.37.2+k3s1.
@@ -85,6 +87,9 @@ func (j Joiner) readEndpointAndCA(ctx context.Context, p *pool.Pool, info *Clust
 	endpoint, ca, err := j.published(ctx, p)
 	if err != nil {
 		return err
+	}
+	if pool.CheckEndpoint(endpoint) == nil {
+		info.PublishedEndpoint = endpoint
 	}
 	if needsEndpoint(p) {
 		if endpoint == "" || pool.CheckEndpoint(endpoint) != nil {

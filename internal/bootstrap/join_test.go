@@ -13,9 +13,9 @@ import (
 // joinUserData has commands that can be stopped too, and that fail if they run out of order.
 func joinUserData(t *testing.T, flavor string) string {
 	b := builtIn(flavor, v1alpha1.Join{
-		PreInstallCommands: []string{"step pre-install", "mark pre-install"},
-		PreJoinCommands:    []string{"step pre-join", "has pre-install", `has installed || test -s "$ROOT/agent"`, "mark pre-join"},
-		PostJoinCommands:   []string{"step post-join", "has pre-join", "has node", "mark post-join"},
+		PreInstallCommands: []string{"step pre-install", "apt-get update", "apt-get install nftables", "mark pre-install"},
+		PreJoinCommands:    []string{"step pre-join", "apt-get install nftables", "has pre-install", `has installed || test -s "$ROOT/agent"`, "mark pre-join"},
+		PostJoinCommands:   []string{"step post-join", "apt-get install nftables", "has pre-join", "has node", "mark post-join"},
 	})
 	b.NodeIP = v1alpha1.PrivateIP
 	return render(t, b)

@@ -37,7 +37,7 @@ type server struct {
 }
 
 // systemPaths finds the absolute paths that the scripts use.
-var systemPaths = regexp.MustCompile(`(?m)(^|[ "=>])(/(?:etc|var|run)/)`)
+var systemPaths = regexp.MustCompile(`(?m)(^|[ "=>(])(/(?:etc|var|run)/)`)
 
 func newServer(t *testing.T, flavor, userData string) *server {
 	if _, err := exec.LookPath("bash"); err != nil || runtime.GOOS != "linux" {

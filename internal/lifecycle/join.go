@@ -126,10 +126,14 @@ func (m Machine) MarkValue() string {
 	return ""
 }
 
-// needsProviderID reports a kubeadm node that lacks one. It cannot be changed once set, so only a host name is proof enough.
+// needsProviderID reports a kubeadm node that lacks one. It cannot be changed once set, so an address alone is too little.
 func (m Machine) needsProviderID() bool {
-	return m.Node != nil && m.Node.Spec.ProviderID == "" && m.Server.Evidence == nodematch.ByHostname &&
-		m.Pool != nil && m.Pool.Bootstrap.Kubeadm != nil
+	if m.Node == nil || m.Node.Spec.ProviderID != "" || m.Pool == nil || m.Pool.Bootstrap.Kubeadm == nil {
+		return false
+	}
+	// A node under another name must have registered with the taint that only our user data sets, and have no rival.
+	undisputed := nodestate.IsGated(m.Node) && len(m.Server.Others) == 0 && m.Server.Stage == cherry.Running
+	return m.Server.Evidence == nodematch.ByHostname || undisputed
 }
 
 func (m Machine) isGated() bool {

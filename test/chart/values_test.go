@@ -110,6 +110,7 @@ func TestCoreCRDsComeWithTheirFeature(t *testing.T) {
 			if obj.Kind == "CustomResourceDefinition" {
 				names = append(names, obj.Name)
 				assert.Equal(t, "keep", obj.Annotations["helm.sh/resource-policy"], "deleting a CRD deletes its objects")
+				assert.Contains(t, obj.Annotations["argocd.argoproj.io/sync-options"], "Prune=false")
 			}
 		}
 		assert.Equal(t, want, names, values)

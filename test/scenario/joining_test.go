@@ -85,6 +85,19 @@ func TestKubeadmNodeEndsWithItsProviderID(t *testing.T) {
 	})
 }
 
+func TestKubeadmNodeUnderAnotherNameGetsItsProviderID(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.setAdjust(func(_ *simulator.Machine, node *corev1.Node) {
+			node.Name = "renamed"
+			node.Spec.ProviderID = ""
+		})
+		w.pool("workers", "{minSize: 1}")
+		w.start()
+		time.Sleep(5 * time.Minute)
+		assert.Equal(t, "cherryservers://900001", w.kube.Node("renamed").Spec.ProviderID)
+	})
+}
+
 func TestPoolStaysReadyWhileItCannotBuy(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		w.stock(simulator.VDS, simulator.Lithuania, 0)

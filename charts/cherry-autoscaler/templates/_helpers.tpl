@@ -105,3 +105,9 @@ labels:
 {{- range $name, $value := $extra }}{{ $_ := set $flags $name $value }}{{ end }}
 {{- toYaml $flags }}
 {{- end }}
+
+{{/* Annotations that keep Helm and Argo CD from deleting an object. */}}
+{{- define "cherry.keep" -}}
+helm.sh/resource-policy: keep
+argocd.argoproj.io/sync-options: Prune=false,Delete=false
+{{- end }}

@@ -5,7 +5,7 @@
 {{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $crd.metadata.name }}
 {{- /* A CRD that someone else installed stays theirs. */}}
 {{- if or (not $live) (include "cherry.owns" (list $ $live)) }}
-{{- $metadata := dict "labels" (include "cherry.labels" $ | fromYaml) "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- $metadata := dict "labels" (include "cherry.labels" $ | fromYaml) "annotations" (include "cherry.keep" $ | fromYaml) }}
 ---
 {{ merge (dict "metadata" $metadata) $crd | toYaml }}
 {{- end }}

@@ -25,7 +25,7 @@ metadata:
     {{- include "cherry.labels" $ | nindent 4 }}
   annotations:
     {{- /* Deleting a pool gives its servers back, which no uninstall or rollback may do. */}}
-    {{- range $key, $value := mergeOverwrite (dict "helm.sh/resource-policy" "keep") (default dict $pool.annotations) }}
+    {{- range $key, $value := mergeOverwrite (include "cherry.keep" $ | fromYaml) (default dict $pool.annotations) }}
     {{ quote $key }}: {{ include "cherry.text" $value | quote }}
     {{- end }}
 spec:

@@ -2,6 +2,7 @@
 # Runs again after a failure, a reboot or a power cut, until every step is done.
 set -euo pipefail
 cd /etc/cherry-autoscaler
+export DEBIAN_FRONTEND=noninteractive
 
 # Runs a step unless it is done. Its files reach the disk before the mark that says so.
 once() {
@@ -36,12 +37,20 @@ write_config() {
   (umask 077 && sed "s/: private address\$/: $address/" "$CONFIG" >"$1")
 }
 
+# A stop inside apt, in our commands or the pool's, would fail every later use of it.
+repair_apt() {
+  find /var/lib/apt/lists -name '*_*' -empty -delete
+  dpkg --force-confold --configure -a || true
+  apt-get -y -o DPkg::Lock::Timeout=300 install --fix-broken || true
+}
+
 # Until this step is done, cloud-init writes our files again at each boot.
 user_data() {
   mkdir -p 'done'
 }
 
 installation() {
+  rm -f "${REPOSITORY_FILES[@]}"
   ./pre-install.sh
   install_packages
 }
@@ -53,10 +62,14 @@ post_join() {
 
 # shellcheck source=/dev/null
 source settings
-# Defines install_packages and join_cluster.
+# Defines install_packages and join_cluster, and may name the apt sources that an earlier attempt left.
+REPOSITORY_FILES=()
 # shellcheck source=/dev/null
 source distribution.sh
 
+if [ -e done/user_data ] && command -v dpkg >/dev/null; then
+  repair_apt
+fi
 once user_data
 once installation
 once join_cluster

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-export DEBIAN_FRONTEND=noninteractive
+# shellcheck disable=SC2034 # join.sh removes them, since their keys may be bad.
+REPOSITORY_FILES=(/etc/apt/sources.list.d/{kubernetes,docker}.list)
 certificate=/var/lib/kubelet/pki/kubelet-client-current.pem
 
 apt_get() {
@@ -24,9 +25,8 @@ add_repository() {
 
 install_packages() {
   prepare_kernel
-  # An earlier attempt may have left a bad key, a cut-off index or a half-installed package.
-  rm -f /etc/apt/sources.list.d/{kubernetes,docker}.list /var/lib/apt/lists/*_*
-  dpkg --force-confold --configure -a || echo "apt-get will repair what dpkg could not."
+  # An earlier attempt may have left a cut-off index.
+  rm -f /var/lib/apt/lists/*_*
   apt_get update
   apt_get install --fix-broken
   apt_get install ca-certificates curl gpg

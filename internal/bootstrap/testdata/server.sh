@@ -98,6 +98,10 @@ apt-get() {
     unmark dpkg-interrupted
     mark installed
     mark enabled-kubelet
+  elif [[ $* == *nftables ]]; then
+    mark dpkg-interrupted
+    step apt-get, half done || return
+    unmark dpkg-interrupted
   fi
 }
 

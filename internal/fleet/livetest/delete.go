@@ -58,5 +58,11 @@ func (r *run) tryDelete(ctx context.Context) (bool, error) {
 	}
 	readErr := r.read(ctx)
 	gone := r.known && cherry.IsNotFound(readErr)
+	if gone && deleteErr != nil {
+		// With no accepted delete, a 404 may be false. A listing must agree.
+		var entry cherry.Server
+		entry, readErr = r.listed(ctx)
+		gone = readErr == nil && (entry.ID == 0 || entry.Stage == cherry.Terminating)
+	}
 	return gone || r.server.Stage == cherry.Terminating, errors.Join(deleteErr, readErr)
 }

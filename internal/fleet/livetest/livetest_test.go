@@ -189,6 +189,22 @@ func TestTheServerIsAlwaysDeleted(t *testing.T) {
 	}
 }
 
+func TestAFalse404IsNotTakenForADelete(t *testing.T) {
+	o := play(t, "yes\n", 0, func(s *simulator.State) {
+		var until time.Time
+		s.Fault = func(call simulator.Call) simulator.Fault {
+			if call.Route == simulator.DeleteServer && until.IsZero() {
+				until = time.Now().Add(time.Minute)
+			}
+			if call.Route != simulator.ListServers && time.Now().Before(until) {
+				return simulator.Fault{Status: http.StatusNotFound}
+			}
+			return simulator.Fault{}
+		}
+	})
+	o.requireDeleted(t)
+}
+
 func TestAServerThatCannotBeDeletedIsNamed(t *testing.T) {
 	o := play(t, "yes\n", 0, failRoute(simulator.DeleteServer, simulator.Fault{Status: http.StatusForbidden}))
 	require.Len(t, o.bought, 1)
