@@ -43,7 +43,9 @@ func newOutcomes(ca *cacontext.AutoscalingContext, view *capacity.View) outcomes
 
 // of judges a purchase for a pod that still waits.
 func (o outcomes) of(p backstop.Purchase, pod *corev1.Pod) (outcome backstop.Outcome) {
-	for _, s := range o.recent[purchaseKey{offering.GroupKey{Pool: p.Pool, Key: p.Key}, p.At.UnixNano()}] {
+	servers := o.recent[purchaseKey{offering.GroupKey{Pool: p.Pool, Key: p.Key}, p.At.UnixNano()}]
+	outcome.Gone = len(servers) == 0
+	for _, s := range servers {
 		if s.State != lifecycle.Running || s.Settling {
 			outcome.Arriving++
 			continue

@@ -53,6 +53,8 @@ type Purchase struct {
 	Pool string `json:"pool"`
 	offering.Key
 	At time.Time `json:"at"`
+	// Unhelpful is as last seen, in case the servers are given back as idle before the verdict.
+	Unhelpful int `json:"unhelpful,omitempty"`
 }
 
 // Fingerprint changes with the pools' settings, and with what has been learned of their nodes.
@@ -70,6 +72,8 @@ type Outcome struct {
 	// Unhelpful counts those that have joined, run none, and are not merely full of other pods. The last joined at JoinedAt.
 	Unhelpful int
 	JoinedAt  time.Time
+	// Gone is true if none of them is left.
+	Gone bool
 }
 
 // Add notes a purchase.
@@ -90,6 +94,10 @@ func (d Demand) Judge(outcomeOf func(Purchase) Outcome, now time.Time) (next Dem
 	d.Purchases = nil
 	for _, p := range purchases {
 		outcome := outcomeOf(p)
+		if outcome.Gone {
+			outcome.Unhelpful = p.Unhelpful
+		}
+		p.Unhelpful = outcome.Unhelpful
 		switch {
 		case outcome.Helped:
 			return Demand{Pod: d.Pod}, false

@@ -147,3 +147,13 @@ func TestPodThatIsMadeAgainStaysStopped(t *testing.T) {
 		assert.LessOrEqual(t, w.bought(), 6, w.healthy())
 	})
 }
+
+func TestServerThatIsGivenBackBeforeItsVerdictStillCounts(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.pool("workers", "{maxSize: 100}")
+		w.start(noHold, "--scale-down-unneeded-time=20s")
+		w.deploy("stuck", 1, "6", templateOnly)
+		time.Sleep(50 * time.Minute)
+		assert.Equal(t, 2, w.bought())
+	})
+}

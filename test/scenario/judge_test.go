@@ -293,9 +293,9 @@ func (j *judge) checkBill() {
 			}
 			switch {
 			case !isOrdered(m):
-			case m.Tags[pool.PoolTag] == "c" && !m.CutOff:
+			case m.Tags[pool.PoolTag] == "c" && m.Fate == simulator.Joins && !m.CutOff:
 				trapped += idle
-			case m.Tags[pool.PoolTag] == "c":
+			case m.Tags[pool.PoolTag] == "c" && m.CutOff:
 				trapped++ // A dead machine may be kept, and then only its purchase counts.
 			case idle > maxIdleHours:
 				j.s.t.Errorf("promise broken: wasted %d hours on server %d", idle, m.ID)

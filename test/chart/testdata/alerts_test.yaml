@@ -14,7 +14,7 @@ tests:
       - {series: 'cherry_autoscaler_hourly_spend_limit{currency="EUR"}', values: 10x120}
       - {series: cherry_autoscaler_api_throttled_total, values: 0+1x120}
     promql_expr_test:
-      - {expr: ALERTS, eval_time: 2h, exp_samples: []}
+      - {expr: 'ALERTS{alertstate="firing"} or ALERTS{alertname!="CherryServersKept"}', eval_time: 2h, exp_samples: []}
   - name: each kind of trouble raises its alert
     interval: 1m
     input_series:
@@ -24,6 +24,7 @@ tests:
       - {series: 'cherry_autoscaler_servers{pool="a",phase="Failed"}', values: 1x120}
       - {series: 'cherry_autoscaler_deletes_total{pool="a",result="failed"}', values: 0+0.2x120}
       - {series: cherry_autoscaler_orphans, values: 2x120}
+      - {series: 'cherry_autoscaler_kept_servers{pool="a",reason="MayBeInUse"}', values: 1x120}
       - {series: 'cherry_autoscaler_hourly_spend{currency="EUR"}', values: 9.5x120}
       - {series: 'cherry_autoscaler_hourly_spend_limit{currency="EUR"}', values: 10x120}
       - {series: cherry_autoscaler_api_throttled_total, values: 0+10x120}
@@ -36,6 +37,7 @@ tests:
           - {labels: '{alertname="CherryPoolCannotBuy",pool="b"}', value: 1}
           - {labels: '{alertname="CherryDeleteStuck",pool="a"}', value: 1}
           - {labels: '{alertname="CherryUnmanagedServers"}', value: 1}
+          - {labels: '{alertname="CherryServersKept",pool="a"}', value: 1}
           - {labels: '{alertname="CherrySpendNearCap"}', value: 1}
           - {labels: '{alertname="CherryAPIThrottled"}', value: 1}
   - name: a kept server is shown with its reason, cost and age
