@@ -111,7 +111,7 @@ var guards = []guard{
 
 	// Proof that a server never joined, and identity.
 	{
-		name: "a join is marked on the server", broken: destroyed,
+		name: "a join is marked on the server", scenario: "TestRestoreToJustBeforeAJoin", broken: destroyed,
 		conditions: []condition{
 			never(lifecycle+"state.go", `return «m.Server.JoinMark != ""» && !awaited`),
 			never(lifecycle+"check.go", `case «m.Server.JoinMark != ""»:`),

@@ -6,6 +6,8 @@
 package mutation
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -44,20 +46,30 @@ func TestRemovedGuardBreaksAPromise(t *testing.T) {
 	binary := compileWithSwitches(t)
 	for _, g := range guards {
 		t.Run(g.name, func(t *testing.T) {
-			args := []string{"-test.run=^TestSimulation$", "-stop-early", fmt.Sprint("-seeds=", maxSeeds)}
-			if g.scenario != "" {
-				args = []string{"-test.run=^" + g.scenario + "$"}
-			}
-			run := exec.CommandContext(t.Context(), binary, args...)
+			test := cmp.Or(g.scenario, "TestSimulation")
+			run := exec.CommandContext(t.Context(), binary, "-test.v", "-test.run=^"+test+"$", fmt.Sprint("-seeds=", maxSeeds))
 			run.Dir = "../scenario"
 			run.Env = append(os.Environ(), "REMOVED_GUARD="+g.name)
-			out, err := run.CombinedOutput()
-			require.Error(t, err, "the tests passed without the guard")
-			failure := regexp.MustCompile(g.broken).Find(out)
-			require.NotEmpty(t, failure, "the tests failed for another reason:\n%.2000s", out)
-			t.Logf("%s", failure)
+			failure := firstMatch(t, run, regexp.MustCompile(g.broken))
+			require.NotEmpty(t, failure, "without the guard, %s did not fail with %q", test, g.broken)
+			t.Log(failure)
 		})
 	}
+}
+
+// firstMatch runs a program until its output matches.
+func firstMatch(t *testing.T, run *exec.Cmd, pattern *regexp.Regexp) (match string) {
+	out, err := run.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, run.Start())
+	for lines := bufio.NewReader(out); match == "" && err == nil; {
+		var line string
+		line, err = lines.ReadString('\n')
+		match = pattern.FindString(line)
+	}
+	_ = run.Process.Kill() // It may have ended by itself.
+	_ = run.Wait()
+	return match
 }
 
 var marked = regexp.MustCompile(`«(.*)»`)

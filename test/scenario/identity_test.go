@@ -203,6 +203,27 @@ func TestRestoreOfEtcd(t *testing.T) {
 	}
 }
 
+// The restored order is not overdue yet, so only the join mark shows that its server is in use.
+func TestRestoreToJustBeforeAJoin(t *testing.T) {
+	bothKinds(t, func(t *testing.T, w *world) {
+		first := w.start()
+		w.deployPrecious("db", 1, "6")
+		time.Sleep(time.Minute)
+		restore := w.kube.Backup()
+		w.await(10*time.Minute, w.running, 1)
+		time.Sleep(10 * time.Minute)
+
+		w.mu.Lock()
+		first.kill()
+		restore()
+		w.mu.Unlock()
+		w.start()
+		time.Sleep(3 * time.Hour)
+		assert.Equal(t, 1, w.running(), "its pod gets another server")
+		assert.Equal(t, 2, w.live())
+	})
+}
+
 func TestOverdueOrderOfARecordWithoutMarksIsKept(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		w.pool("workers", "{}")

@@ -18,10 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-var (
-	seeds     = flag.Int("seeds", 24, "How many random histories TestSimulation checks.")
-	stopEarly = flag.Bool("stop-early", false, "Skip the remaining histories once one has failed.")
-)
+var seeds = flag.Int("seeds", 24, "How many random histories TestSimulation checks.")
 
 const (
 	// All plans have one shape, which makes the number of servers that the pods need exact.
@@ -36,18 +33,13 @@ const (
 // TestSimulation checks the three promises, all limits and the bill through random histories. The subtest's name is its seed.
 func TestSimulation(t *testing.T) {
 	t.Parallel()
-	var failed atomic.Bool
 	for seed := range *seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			h := histories.Example(seed)
 			scenario(t, func(t *testing.T, w *world) {
-				if *stopEarly && failed.Load() {
-					return
-				}
 				s := newSimulation(w, h, seed)
 				defer func() {
 					if t.Failed() {
-						failed.Store(true)
 						t.Logf("history: %+v\n%s\nrecord: %s", h, strings.Join(s.diary, "\n"), w.record())
 					}
 				}()
