@@ -77,7 +77,9 @@ type drainNodes struct {
 func (n drainNodes) Update(ctx context.Context, node *corev1.Node, opts metav1.UpdateOptions) (*corev1.Node, error) {
 	node = node.DeepCopy()
 	cached, err := n.client.nodes.Get(node.Name)
-	wasDraining := n.client.isDraining(node.Name) || (err == nil && nodestate.IsDraining(cached))
+	// The cache may not show the taint yet. The annotation tells that from a drain which the fleet has called off.
+	justTainted := n.client.isDraining(node.Name) && metav1.HasAnnotation(node.ObjectMeta, nodestate.CordonAnnotation)
+	wasDraining := justTainted || (err == nil && nodestate.IsDraining(cached))
 	nodeops.FollowDrainTaint(node, wasDraining, n.client.cordon)
 	written, err := n.NodeInterface.Update(ctx, node, opts)
 	if err == nil {

@@ -59,7 +59,7 @@ func (inv *Inventory) MatchNodes(nodes []*corev1.Node, record *ledger.Record, co
 		}
 	}
 	for id, s := range inv.Servers {
-		s.Match = result.ByServer[id]
+		s.Match = result.ByServer[id].Given(record.Nodes[id])
 		s.noteNode(record, controlPlaneLabel)
 	}
 }

@@ -22,10 +22,16 @@ func followYoung(m Machine, state State, env Env) []Action {
 		return nil
 	case !m.Young.Settling() && age > probation:
 		return do(EndProbation)
-	case m.Young.Settling() && (env.Now.After(m.Young.OrderedAt.Add(m.Times.Provision)) || m.hasSettled(age, env)):
+	case m.Young.Settling() && (m.hadTimeToSettle(env.Now) || m.hasSettled(age, env)):
 		return do(Settle)
 	}
 	return nil
+}
+
+// hadTimeToSettle gives a node that joined late, as after an outage, some minutes past its deadline.
+// Otherwise a taint that its agent is about to lift would be learned as lasting.
+func (m Machine) hadTimeToSettle(now time.Time) bool {
+	return now.After(latest(m.Young.OrderedAt.Add(m.Times.Provision), m.Young.JoinedAt.Add(NodeGrace)))
 }
 
 func (m Machine) hasSettled(age time.Duration, env Env) bool {

@@ -80,6 +80,15 @@ func Nodes(nodes []*corev1.Node, servers iter.Seq[Server]) Result {
 	return result
 }
 
+// Given returns the match of a server that has joined under a name. An address alone does not move it to another Node,
+// whose emptiness would then pass for its own. That Node only counts among the others.
+func (m Match) Given(joinedAs string) Match {
+	if m.Evidence != ByAddress || joinedAs == "" || joinedAs == m.Node.Name {
+		return m
+	}
+	return Match{Others: append(m.Others, m.Node)}
+}
+
 // with adds a Node to those that point to one server.
 func (m Match) with(added Match) Match {
 	if m.Node == nil {

@@ -18,12 +18,14 @@ import (
 
 // This file holds what can go wrong in a simulated history.
 
+const csiTaint, agentTaint = "ebs.csi.aws.com/agent-not-ready", "example.com/agent"
+
 // slowStarts are ways in which a node differs from its template, and can take its pods all the same.
 var slowStarts = map[string]func(*world, *corev1.Node){
 	"at once":           func(*world, *corev1.Node) {},
 	"Cilium's taint":    liftedAfter(ciliumTaint, 10*time.Second),
-	"a slow CSI driver": liftedAfter("ebs.csi.aws.com/agent-not-ready", 4*time.Minute),
-	"an unknown taint":  liftedAfter("example.com/agent", 2*time.Minute),
+	"a slow CSI driver": liftedAfter(csiTaint, 4*time.Minute),
+	"an unknown taint":  liftedAfter(agentTaint, 2*time.Minute),
 	"NotReady at first": func(w *world, node *corev1.Node) {
 		setReady(corev1.ConditionFalse)(node)
 		w.later(time.Minute, setReady(corev1.ConditionTrue))(node)
@@ -213,6 +215,11 @@ func (s *simulation) restoreEtcd(int) {
 		p.kill()
 	}
 	s.restore()
+	for _, node := range s.kube.Nodes() {
+		for _, key := range []string{ciliumTaint, csiTaint, agentTaint} {
+			s.editNode(node.Name, withoutTaint(key)) // Its agent lifts it again.
+		}
+	}
 	s.judge.noteFreshStart()
 	s.cloud.With(func(c *simulator.State) { s.judge.forget(c.Machines) })
 }
@@ -286,8 +293,9 @@ func (s *simulation) anyRouteFault(c *simulator.State, call simulator.Call) simu
 	case s.strikes("errors", 0.25):
 		return simulator.Fault{Status: http.StatusInternalServerError, After: s.strikes("errors", 0.5)}
 	case s.strikes("throttling", 0.3):
-		// An order that got a 429 is waited for only a minute, so it is beyond a client if listings lag for longer.
-		return simulator.Fault{Status: http.StatusTooManyRequests, After: c.Quirks.ListLag == 0 && !s.strikes("short listings", 1) && s.strikes("throttling", 0.3)}
+		// An order that got a 429 is waited for only a minute, so it is beyond a client if listings or tags lag for longer.
+		shown := c.Quirks.ListLag == 0 && c.Quirks.TagLag == 0 && !s.strikes("short listings", 1)
+		return simulator.Fault{Status: http.StatusTooManyRequests, After: shown && s.strikes("throttling", 0.3)}
 	case s.strikes("false 404s", 1):
 		s.judge.forget(c.Live())
 		return falseNotFound(call)

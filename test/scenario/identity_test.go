@@ -332,3 +332,19 @@ func TestBusyNodeWithAServersAddressKeepsItVisibly(t *testing.T) {
 		assert.False(t, w.kube.Node(own.Name).Spec.Unschedulable)
 	})
 }
+
+func TestStrangerDoesNotStandInForADeletedNode(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.pool("workers", "{}")
+		w.existing("workers", nil)
+		w.deployPrecious("db", 1, "6")
+		w.start()
+		time.Sleep(time.Minute)
+		own := w.kube.Nodes()[0]
+		w.addNode("stranger", true, func(node *corev1.Node) { node.Status.Addresses = own.Status.Addresses })
+		w.dropNode(own.Name)
+		time.Sleep(4 * time.Hour)
+		assert.Zero(t, w.calls(simulator.DeleteServer))
+		assert.Contains(t, w.healthy(), "MayBeInUse")
+	})
+}

@@ -216,6 +216,11 @@ func (s *simulation) settle() {
 	clear(s.until)
 	s.lock.Unlock()
 	s.undoAll()
+	for _, pod := range s.kube.Pods() {
+		if strings.HasPrefix(pod.Name, "late-") {
+			s.deletePod(pod.Name) // A restore may have brought it back.
+		}
+	}
 	s.scale("trapped", 0)
 	s.cloud.With(func(c *simulator.State) {
 		for _, plan := range c.Plans {
