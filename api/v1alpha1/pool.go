@@ -12,6 +12,7 @@ import (
 // +kubebuilder:printcolumn:name=Max,type=integer,JSONPath=`.status.maxSize`
 // +kubebuilder:printcolumn:name=Nodes,type=integer,JSONPath=`.status.ready`
 // +kubebuilder:printcolumn:name=Deploying,type=integer,JSONPath=`.status.deploying`
+// +kubebuilder:printcolumn:name=Stale,type=integer,JSONPath=`.status.stale`
 // +kubebuilder:printcolumn:name=Spend/h,type=string,JSONPath=`.status.hourlySpend`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Can-Buy,type=string,JSONPath=`.status.conditions[?(@.type=="CanBuy")].status`
@@ -59,6 +60,7 @@ type Price string
 
 // PoolSpec is what the user declares.
 // +kubebuilder:validation:XValidation:rule="!has(self.minSize) || self.minSize <= self.maxSize",message="maxSize must be at least minSize"
+// +kubebuilder:validation:XValidation:rule="!has(self.schedules) || self.schedules.all(s, s.minSize <= self.maxSize)",message="maxSize must be at least the minSize of each schedule"
 // +kubebuilder:validation:XValidation:rule="!has(self.gpu) || !has(self.requirements)",message="gpu needs plans in place of requirements"
 // +kubebuilder:validation:XValidation:rule="has(self.plans) != has(self.requirements)",message="give either plans or requirements"
 type PoolSpec struct {
@@ -70,6 +72,15 @@ type PoolSpec struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=10000
 	MaxSize int32 `json:"maxSize"`
+	// Raises the minimum for a time. The highest active one holds.
+	// +kubebuilder:validation:MaxItems=50
+	Schedules []Schedule `json:"schedules,omitempty"`
+	// How much free room to have ready: `None`, `Balanced`, `Fast` or `Instant`. Default: `--headroom`.
+	Headroom Headroom `json:"headroom,omitempty"`
+	// How firmly new pods are sent to servers in use: `None`, `Mild` or `Strong`. Default: `--steering`.
+	Steering Steering `json:"steering,omitempty"`
+	// When servers that are in use are replaced. Default: only on request.
+	Disruption *Disruption `json:"disruption,omitempty"`
 	// Stops buying and scaling down. Servers on order are still followed to their end.
 	Paused bool `json:"paused,omitempty"`
 
@@ -209,7 +220,7 @@ type GPU struct {
 type PoolStatus struct {
 	// The generation that this status describes.
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// The minimum in force, after annotations.
+	// The minimum in force, after annotations and schedules.
 	// +optional
 	MinSize int `json:"minSize"`
 	// The maximum in force, after annotations.
@@ -224,6 +235,15 @@ type PoolStatus struct {
 	// Servers on their way: ordered, installing or joining.
 	// +optional
 	Deploying int `json:"deploying"`
+	// Servers that have drifted or are older than `expireAfter`.
+	// +optional
+	Stale int `json:"stale"`
+	// Set while servers are due to be replaced.
+	Rollout *RolloutStatus `json:"rollout,omitempty"`
+	// The free room that the pool wants and has.
+	Headroom *HeadroomStatus `json:"headroom,omitempty"`
+	// How new pods are steered now. Where that differs from the setting, it says why.
+	Steering string `json:"steering,omitempty"`
 	// The hourly cost with its currency, orders included.
 	HourlySpend string `json:"hourlySpend,omitempty"`
 	// Why the last server failed to join, until another one joins.
@@ -241,6 +261,26 @@ type PoolStatus struct {
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
+
+// RolloutStatus counts the servers that are due to be replaced.
+type RolloutStatus struct {
+	// Servers that have yet to go, those in progress and those that are blocked included.
+	Remaining int `json:"remaining"`
+	// Servers that are being replaced now.
+	InProgress int `json:"inProgress"`
+	// The most that may be replaced at once now.
+	Budget int `json:"budget"`
+	// Remaining servers that something holds up, such as a pod or a stock-out.
+	Blocked int `json:"blocked,omitempty"`
+	// Servers that will not be replaced, such as those with local volumes. They are not among the remaining.
+	Skipped int `json:"skipped,omitempty"`
+	// Why the roll-out has stopped until a person acts.
+	Stopped string `json:"stopped,omitempty"`
+}
+
+// DryRunAnnotation marks a pool that was made for a dry run. Such a pool also has the annotation that pauses it,
+// so that no live autoscaler buys for it. A dry run disregards that pause.
+const DryRunAnnotation = Group + "/dry-run"
 
 // The conditions of a pool.
 const (

@@ -31,6 +31,9 @@ spec:
     - jsonPath: .status.deploying
       name: Deploying
       type: integer
+    - jsonPath: .status.stale
+      name: Stale
+      type: integer
     - jsonPath: .status.hourlySpend
       name: Spend/h
       type: string
@@ -335,6 +338,81 @@ spec:
                 description: Lets a server go though it holds a PersistentVolume that
                   only its node can reach. That volume's data is then lost.
                 type: boolean
+              disruption:
+                description: 'When servers that are in use are replaced. Default:
+                  only on request.'
+                properties:
+                  budgets:
+                    description: 'Limits on how many servers are replaced at once.
+                      The tightest active one holds. While none is active: 10%, rounded
+                      up.'
+                    items:
+                      description: Budget limits how many of a pool's servers are
+                        being replaced at once.
+                      properties:
+                        duration:
+                          description: How long it then stays active, such as `10h`.
+                          maxLength: 20
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration such as 10h or 1h30m; write
+                              days as hours
+                            rule: self.matches('^([0-9]+([.][0-9]+)?[hms])+$')
+                        nodes:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: A number of servers, or a share of the pool
+                            such as `"10%"`, which is rounded up. `0` allows none.
+                          x-kubernetes-int-or-string: true
+                        schedule:
+                          description: 'When the budget becomes active, in cron format.
+                            Default: always active.'
+                          maxLength: 200
+                          minLength: 1
+                          type: string
+                        timeZone:
+                          description: 'The schedule''s time zone, such as `Europe/Vilnius`.
+                            Default: `UTC`.'
+                          maxLength: 64
+                          type: string
+                      required:
+                      - nodes
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give both schedule and duration, or neither
+                        rule: has(self.schedule) == has(self.duration)
+                      - message: timeZone needs a schedule
+                        rule: has(self.schedule) || !has(self.timeZone)
+                    maxItems: 50
+                    type: array
+                  expireAfter:
+                    description: 'The age at which a server is replaced, such as `720h`.
+                      At least `1h`. Default: never.'
+                    maxLength: 20
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 10h or 1h30m; write days
+                        as hours
+                      rule: self.matches('^([0-9]+([.][0-9]+)?[hms])+$')
+                  reboot:
+                    description: Reboots a silent server once through the API before
+                      it is given up.
+                    type: boolean
+                  replaceOn:
+                    description: 'Reasons to replace a server: `Drifted`, when it
+                      differs from the pool''s settings, and `Fallback`, when a preferred
+                      plan, region or market is in stock again. Default: none.'
+                    items:
+                      description: ReplaceReason is a reason that a pool can opt in
+                        to.
+                      enum:
+                      - Drifted
+                      - Fallback
+                      type: string
+                    maxItems: 2
+                    type: array
+                type: object
               gpu:
                 description: The GPUs of each server. The catalogue does not list
                   them, so this needs `plans`.
@@ -355,6 +433,15 @@ spec:
                 required:
                 - count
                 type: object
+              headroom:
+                description: 'How much free room to have ready: `None`, `Balanced`,
+                  `Fast` or `Instant`. Default: `--headroom`.'
+                enum:
+                - None
+                - Balanced
+                - Fast
+                - Instant
+                type: string
               hostnamePattern:
                 description: 'A Go template over `ClusterName`, `NodeGroup` and `RandString8`.
                   Default: `k8s-{{.ClusterName}}-{{.NodeGroup}}-{{.RandString8}}`.'
@@ -543,6 +630,44 @@ spec:
                   as `hugepages-2Mi` or a device. Real nodes correct it.
                 maxProperties: 50
                 type: object
+              schedules:
+                description: Raises the minimum for a time. The highest active one
+                  holds.
+                items:
+                  description: Schedule raises a pool's minimum for a time.
+                  properties:
+                    duration:
+                      description: How long the minimum then holds, such as `10h`.
+                      maxLength: 20
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration such as 10h or 1h30m; write days
+                          as hours
+                        rule: self.matches('^([0-9]+([.][0-9]+)?[hms])+$')
+                    minSize:
+                      description: The fewest servers to have in that time.
+                      format: int32
+                      maximum: 10000
+                      minimum: 0
+                      type: integer
+                    schedule:
+                      description: When the servers must be Ready, in cron format,
+                        such as `0 9 * * mon-fri`. They are ordered ahead of that.
+                      maxLength: 200
+                      minLength: 1
+                      type: string
+                    timeZone:
+                      description: 'The schedule''s time zone, such as `Europe/Vilnius`.
+                        Default: `UTC`.'
+                      maxLength: 64
+                      type: string
+                  required:
+                  - duration
+                  - minSize
+                  - schedule
+                  type: object
+                maxItems: 50
+                type: array
               spreadRegions:
                 description: Spreads the servers of `minSize` evenly over the regions,
                   and keeps them so in a scale-down.
@@ -579,6 +704,14 @@ spec:
                   type: object
                 maxItems: 50
                 type: array
+              steering:
+                description: 'How firmly new pods are sent to servers in use: `None`,
+                  `Mild` or `Strong`. Default: `--steering`.'
+                enum:
+                - None
+                - Mild
+                - Strong
+                type: string
               tags:
                 additionalProperties:
                   type: string
@@ -622,6 +755,8 @@ spec:
             x-kubernetes-validations:
             - message: maxSize must be at least minSize
               rule: '!has(self.minSize) || self.minSize <= self.maxSize'
+            - message: maxSize must be at least the minSize of each schedule
+              rule: '!has(self.schedules) || self.schedules.all(s, s.minSize <= self.maxSize)'
             - message: gpu needs plans in place of requirements
               rule: '!has(self.gpu) || !has(self.requirements)'
             - message: give either plans or requirements
@@ -703,6 +838,30 @@ spec:
                 items:
                   type: string
                 type: array
+              headroom:
+                description: The free room that the pool wants and has.
+                properties:
+                  forecast:
+                    description: The demand that the daily pattern predicts for the
+                      next 40 minutes, while the pool follows one.
+                    type: string
+                  held:
+                    description: The free room that it has, with servers on order.
+                    type: string
+                  level:
+                    description: The level in force.
+                    type: string
+                  resource:
+                    description: The resource that pods use the largest share of.
+                    type: string
+                  wanted:
+                    description: The free room that the pool wants to have.
+                    type: string
+                required:
+                - held
+                - level
+                - wanted
+                type: object
               hourlySpend:
                 description: The hourly cost with its currency, orders included.
                 type: string
@@ -718,7 +877,7 @@ spec:
                   pressing first.
                 type: string
               minSize:
-                description: The minimum in force, after annotations.
+                description: The minimum in force, after annotations and schedules.
                 type: integer
               observedGeneration:
                 description: The generation that this status describes.
@@ -731,9 +890,45 @@ spec:
                 description: The reason of the most pressing condition that is false,
                   or else `Ready`.
                 type: string
+              rollout:
+                description: Set while servers are due to be replaced.
+                properties:
+                  blocked:
+                    description: Remaining servers that something holds up, such as
+                      a pod or a stock-out.
+                    type: integer
+                  budget:
+                    description: The most that may be replaced at once now.
+                    type: integer
+                  inProgress:
+                    description: Servers that are being replaced now.
+                    type: integer
+                  remaining:
+                    description: Servers that have yet to go, those in progress and
+                      those that are blocked included.
+                    type: integer
+                  skipped:
+                    description: Servers that will not be replaced, such as those
+                      with local volumes. They are not among the remaining.
+                    type: integer
+                  stopped:
+                    description: Why the roll-out has stopped until a person acts.
+                    type: string
+                required:
+                - budget
+                - inProgress
+                - remaining
+                type: object
               servers:
                 description: Servers and open orders.
                 type: integer
+              stale:
+                description: Servers that have drifted or are older than `expireAfter`.
+                type: integer
+              steering:
+                description: How new pods are steered now. Where that differs from
+                  the setting, it says why.
+                type: string
             type: object
         required:
         - spec

@@ -32,10 +32,12 @@ type Input struct {
 	Nodes, AutoDiscovery                []string
 
 	// These are our own flags.
-	MaxHourlySpend string
-	PaidHourHold   bool
-	RecordName     string
-	APIRate        float64
+	MaxHourlySpend, MaxMonthlySpend string
+	Headroom, Steering              string
+	DryRun                          bool
+	PaidHourHold                    bool
+	RecordName                      string
+	APIRate                         float64
 
 	// Offline leaves out the API client, and so needs no key.
 	Offline bool
@@ -48,6 +50,14 @@ type Input struct {
 func (in *Input) AddFlags(fs *pflag.FlagSet) {
 	fs.StringVar(&in.MaxHourlySpend, "max-hourly-spend", "",
 		"Caps the hourly cost of all of this cluster's servers and orders, in the account's currency, such as 25.00.")
+	fs.StringVar(&in.MaxMonthlySpend, "max-monthly-spend", "",
+		"Stops purchases beyond pools' minimums once the month's spend, with the servers that run, would pass this amount. It deletes nothing.")
+	fs.StringVar(&in.Headroom, "headroom", "",
+		"How much free room pools have ready, unless they say: None, Balanced, Fast or Instant. Default: Balanced, or None without the paid-hour hold.")
+	fs.StringVar(&in.Steering, "steering", string(v1alpha1.SteeringMild),
+		"How firmly new pods are sent to servers in use, in pools that do not say: None, Mild or Strong.")
+	fs.BoolVar(&in.DryRun, "dry-run", false,
+		"Logs and exports what would be bought, released or replaced. Nothing is changed, at Cherry or in the cluster.")
 	fs.BoolVar(&in.PaidHourHold, "paid-hour-hold", true,
 		"Keeps an unneeded server until the end of the hour already paid for. A pool's paidHourHold overrides this.")
 	fs.StringVar(&in.RecordName, "order-record-name", "cherry-autoscaler-orders",
@@ -67,9 +77,14 @@ type Settings struct {
 	// Pools are those of --nodes.
 	Pools []*pool.Pool
 	// PoolObjects tells whether CherryNodePools are read as well.
-	PoolObjects       bool
-	MaxHourlySpend    decimal.NullDecimal
-	PaidHourHold      bool
+	PoolObjects     bool
+	MaxHourlySpend  decimal.NullDecimal
+	MaxMonthlySpend decimal.NullDecimal
+	PaidHourHold    bool
+	// Headroom and Steering are for pools that set none. Headroom is empty where the flag was not given.
+	Headroom          v1alpha1.Headroom
+	Steering          v1alpha1.Steering
+	DryRun            bool
 	ControlPlaneLabel string
 	Namespace         string
 	RecordName        string
@@ -85,11 +100,16 @@ func Load(in Input) (*Settings, error) {
 		PaidHourHold: in.PaidHourHold, Namespace: in.Namespace, RecordName: in.RecordName,
 		ControlPlaneLabel: env("CHERRY_CONTROLLER_NODE_IDENTIFIER_LABEL"),
 		MaxHourlySpend:    pool.Amount(v1alpha1.Price(in.MaxHourlySpend)),
+		MaxMonthlySpend:   pool.Amount(v1alpha1.Price(in.MaxMonthlySpend)),
+		DryRun:            in.DryRun,
 		PoolObjects:       len(in.AutoDiscovery) > 0,
 	}
 	errs := []error{
 		s.loadClient(in, env),
 		pool.Within("--max-hourly-spend", pool.CheckPrice(v1alpha1.Price(in.MaxHourlySpend))),
+		pool.Within("--max-monthly-spend", pool.CheckPrice(v1alpha1.Price(in.MaxMonthlySpend))),
+		pool.Within("--headroom", choose(&s.Headroom, in.Headroom, v1alpha1.HeadroomNone, v1alpha1.HeadroomBalanced, v1alpha1.HeadroomFast, v1alpha1.HeadroomInstant)),
+		pool.Within("--steering", choose(&s.Steering, in.Steering, v1alpha1.SteeringNone, v1alpha1.SteeringMild, v1alpha1.SteeringStrong)),
 	}
 	for _, spec := range in.AutoDiscovery {
 		if strings.TrimSuffix(spec, ":") != ProviderName {
@@ -104,6 +124,25 @@ func Load(in Input) (*Settings, error) {
 		errs = append(errs, s.loadPools(in.Nodes, config, token))
 	}
 	return s, distinct(errors.Join(errs...))
+}
+
+// choose reads one of a few words, in any letter case. No text leaves the setting empty.
+func choose[T ~string](setting *T, text string, words ...T) error {
+	text = strings.TrimSpace(text)
+	for _, word := range words {
+		if strings.EqualFold(text, string(word)) {
+			*setting = word
+		}
+	}
+	if *setting == "" && text != "" {
+		return fmt.Errorf("%q must be one of %v", text, words)
+	}
+	return nil
+}
+
+// HistoryName is the ConfigMap that holds the costs and the demand of past days.
+func (s *Settings) HistoryName() string {
+	return s.RecordName + "-history"
 }
 
 // Require reports a cluster name or project that nothing has supplied.

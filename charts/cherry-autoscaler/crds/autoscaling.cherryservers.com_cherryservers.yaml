@@ -37,6 +37,9 @@ spec:
     - jsonPath: .status.node
       name: Node
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Drifted")].status
+      name: Drifted
+      type: string
     - jsonPath: .status.hourlyPrice
       name: Price/h
       type: string
@@ -56,8 +59,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: 'CherryServer mirrors a server or an open order. It is read-only:
-          edits are undone, and deleting it deletes nothing else.'
+        description: CherryServer mirrors a server or an open order. Edits of its
+          status are undone, and deleting it deletes nothing else.
         properties:
           apiVersion:
             description: |-
@@ -79,10 +82,82 @@ spec:
           status:
             description: What is known of the server.
             properties:
+              addresses:
+                description: Its IP addresses.
+                items:
+                  type: string
+                type: array
+              conditions:
+                description: '`Ready`: its node can take pods. `Drifted`: it differs
+                  from the pool''s settings.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
               created:
                 description: When the server was ordered.
                 format: date-time
                 type: string
+              drift:
+                description: What differs from the pool's settings, such as `image`
+                  or `kubelet`.
+                items:
+                  type: string
+                type: array
               hostname:
                 description: The server's host name.
                 type: string
@@ -92,6 +167,24 @@ spec:
               id:
                 description: Cherry's id, once the order is accepted.
                 type: integer
+              idle:
+                description: Set while its node is Ready and runs no workload. `reason`
+                  then says why it stays.
+                properties:
+                  leavesAt:
+                    description: When it is expected to go, if that is known.
+                    format: date-time
+                    type: string
+                  reason:
+                    description: Why it stays, in one word, such as `PaidHour`, `Minimum`
+                      or `Headroom`.
+                    type: string
+                required:
+                - reason
+                type: object
+              image:
+                description: The slug of the image that it runs.
+                type: string
               kept:
                 description: Set while the server is kept though it is not seen to
                   do any work. `reason` then says how to let it go.
@@ -112,6 +205,9 @@ spec:
                 type: object
               market:
                 description: '`on-demand` or `spot`.'
+                type: string
+              monthlyPrice:
+                description: For a prepaid server, the price of a month with its currency.
                 type: string
               node:
                 description: The server's node.
@@ -138,6 +234,23 @@ spec:
               region:
                 description: The region's slug.
                 type: string
+              replacement:
+                description: Set while it is due to be replaced. `reason` then says
+                  how far that has come.
+                properties:
+                  message:
+                    description: The same for people, with what holds it up.
+                    type: string
+                  reason:
+                    description: 'Why: `Drifted`, `Expired`, `Fallback` or `Requested`.'
+                    type: string
+                  stage:
+                    description: How far it has come.
+                    type: string
+                required:
+                - reason
+                - stage
+                type: object
             type: object
         type: object
     served: true
