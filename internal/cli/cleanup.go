@@ -88,7 +88,7 @@ func (c *cleanup) run(ctx context.Context) error {
 		if err := c.confirm(ctx, r); err != nil {
 			return err
 		}
-	} else if c.format != "json" {
+	} else if c.format != formatJSON {
 		r.print(c.out)
 	}
 	return c.deleteSelected(ctx, manager, r)
@@ -117,7 +117,7 @@ func (c *cleanup) deleteSelected(ctx context.Context, manager *fleet.Manager, r 
 		errs = append(errs, err)
 		r.Errors = append(r.Errors, err.Error())
 	}
-	if c.format == "json" {
+	if c.format == formatJSON {
 		return errors.Join(append(errs, c.show(r))...)
 	}
 	fmt.Fprintf(c.out, "Deleted %s.\n", plural(len(r.Deleted), "server"))

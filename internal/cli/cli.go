@@ -2,13 +2,10 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -61,6 +58,15 @@ func Describe(err error) string {
 // sharedFlags are the autoscaler's flags that matter to commands. The others are accepted, and left out of the help.
 var sharedFlags = []string{"cluster-name", "cloud-config", "nodes", "node-group-auto-discovery", "kubeconfig", "namespace", "max-hourly-spend"}
 
+// commands build the operator's commands, each with a session of its own.
+var commands = []func(*session) *cobra.Command{
+	validateCommand,
+	plansCommand,
+	statusCommand,
+	waitCommand,
+	cleanupCommand,
+}
+
 // AddCommands adds the commands to the autoscaler's root command.
 func AddCommands(root *cobra.Command, read func(offline bool) (Environment, error)) {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -77,20 +83,19 @@ func AddCommands(root *cobra.Command, read func(offline bool) (Environment, erro
 		return Usage(fmt.Errorf("unknown command %q%s", args[0], pool.Suggest(args[0], names)))
 	}
 	help := root.HelpFunc()
-	for _, build := range []func(*session) *cobra.Command{validateCommand, plansCommand, statusCommand, waitCommand, cleanupCommand} {
+	for _, build := range commands {
 		s := &session{read: read}
 		cmd := build(s)
-		cmd.Flags().StringArrayVarP(&s.files, "filename", "f", nil, "Read pools from this YAML file of CherryNodePools, or - for standard input, and not from the cluster.")
-		cmd.Flags().StringVarP(&s.format, "output", "o", "table", "table or json.")
+		if !s.clusterOnly {
+			cmd.Flags().StringArrayVarP(&s.files, "filename", "f", nil, "Read pools from this YAML file of CherryNodePools, or - for standard input, and not from the cluster.")
+		}
+		cmd.Flags().StringVarP(&s.format, "output", "o", formatTable, s.formats()+".")
 		positional := cmd.Args
 		cmd.Args = func(cmd *cobra.Command, args []string) error {
 			s.in = cmd.InOrStdin()
 			s.out = cmd.OutOrStdout()
 			s.log = cmd.ErrOrStderr()
-			if s.format != "table" && s.format != "json" {
-				return Usage(fmt.Errorf("--output: %q must be table or json", s.format))
-			}
-			return Usage(positional(cmd, args))
+			return Usage(errors.Join(s.checkFormat(), positional(cmd, args)))
 		}
 		cmd.SetHelpFunc(func(cmd *cobra.Command, args []string) {
 			root.PersistentFlags().VisitAll(func(f *pflag.Flag) { f.Hidden = !slices.Contains(sharedFlags, f.Name) })
@@ -98,45 +103,4 @@ func AddCommands(root *cobra.Command, read func(offline bool) (Environment, erro
 		})
 		root.AddCommand(cmd)
 	}
-}
-
-// report is a command's result, which can be shown as text or encoded.
-type report interface {
-	print(w io.Writer)
-}
-
-func (s *session) show(r report) error {
-	if s.format == "json" {
-		encoder := json.NewEncoder(s.out)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(r)
-	}
-	var text strings.Builder
-	r.print(&text)
-	_, err := io.WriteString(s.out, text.String())
-	return err
-}
-
-// table prints aligned columns. Cells may come from the API, so control characters are dropped.
-func table(w io.Writer, header string, rows [][]string) {
-	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(aligned, strings.ReplaceAll(header, " ", "\t"))
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = strings.Map(printable, cell)
-			if cell == "" && i < len(row)-1 {
-				row[i] = "-"
-			}
-		}
-		fmt.Fprintln(aligned, strings.Join(row, "\t"))
-	}
-	_ = aligned.Flush() // The writer's own errors are the caller's to see.
-}
-
-func printable(r rune) rune {
-	if r < ' ' || r == 0x7f {
-		return ' '
-	}
-	return r
 }

@@ -42,6 +42,9 @@ type Environment struct {
 
 // session is one run of a command.
 type session struct {
+	// A command sets these two as it is built. clusterOnly leaves out -f, and acceptsCSV allows -o csv.
+	clusterOnly, acceptsCSV bool
+
 	read     func(offline bool) (Environment, error)
 	offline  bool
 	files    []string
@@ -173,6 +176,15 @@ func (s *session) survey(ctx context.Context, manager *fleet.Manager) (*capacity
 		s.cluster.AllNodes = nodes
 	}
 	return manager.Survey(ctx)
+}
+
+// startWithoutKey opens a session that reads Kubernetes alone. Fleet.Kube and objects are then set, and Fleet.API is nil.
+func (s *session) startWithoutKey(ctx context.Context) error {
+	s.offline = true
+	if err := s.open(); err != nil {
+		return Usage(err)
+	}
+	return s.connect(ctx)
 }
 
 // start opens a session for a command that looks at servers. Without the cluster it goes on, and says what is missing.

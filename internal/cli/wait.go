@@ -51,7 +51,7 @@ It exits with 1 as soon as only a person can help, such as when the pool is paus
 			if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				err = codedError{fmt.Errorf("timed out after %s: %s", timeout, w.progress.last), exitTimeout}
 			}
-			if w.last.Name == "" || (err != nil && s.format != "json") {
+			if w.last.Name == "" || (err != nil && s.format != formatJSON) {
 				return err
 			}
 			return errors.Join(err, s.show(w.last))
