@@ -25,6 +25,8 @@ type Config struct {
 	// Rate is in requests a second.
 	Rate      float64
 	Transport http.RoundTripper
+	// ReadOnly refuses every request but GET. IsNotSent holds for the error.
+	ReadOnly bool
 }
 
 // ParseURL checks the API's address. No text means DefaultURL.

@@ -28,14 +28,18 @@ type Server struct {
 	Hardware Hardware
 	Region   string
 	Spot     bool
-	IPs      []string
-	Created  time.Time
+	// Image is the slug of the operating system that was deployed. It is empty if the API did not say.
+	Image   string
+	IPs     []string
+	Created time.Time
 	// Termination is zero unless the API names a real date.
 	Termination time.Time
 	// Prepaid marks a fixed term, which a delete would forfeit.
 	Prepaid bool
 	// Rate is the hourly price on the bill, which may be rounded to cents.
 	Rate decimal.NullDecimal
+	// Monthly is what one month of a prepaid server's term cost. It is invalid if the bill does not say.
+	Monthly decimal.NullDecimal
 	// Unreadable marks a server of which only the id could be decoded.
 	Unreadable bool
 }
@@ -58,10 +62,10 @@ type Plan struct {
 	ID         int
 	Slug, Name string
 	Hardware   Hardware
-	// Hourly and SpotHourly are invalid where the plan has no such price.
-	Hourly, SpotHourly decimal.NullDecimal
-	Currency           string
-	Regions            []Region
+	// Hourly, SpotHourly and Monthly are invalid where the plan has no such price.
+	Hourly, SpotHourly, Monthly decimal.NullDecimal
+	Currency                    string
+	Regions                     []Region
 	// Images holds slugs. It is empty if the API did not say.
 	Images []string
 }
@@ -78,5 +82,7 @@ type Region struct {
 type Credit struct {
 	// Remaining is invalid if the API gave neither.
 	Remaining decimal.NullDecimal
-	Currency  string
+	// HourlySpend is what all the team's projects cost by the hour. It is invalid if the API gave none, or zero.
+	HourlySpend decimal.NullDecimal
+	Currency    string
 }

@@ -45,6 +45,8 @@ type Offering struct {
 	Hardware cherry.Hardware
 	// Price is by the hour. It is invalid when unknown, never zero.
 	Price decimal.NullDecimal
+	// Monthly is the plan's price for a monthly term, which is never bought. It is invalid when unknown, and for spot.
+	Monthly decimal.NullDecimal
 	// Stock is nil when unknown.
 	Stock *int
 	// Rank is the place in a pool's order of preference. Offerings of one rank compete on cost.
@@ -106,12 +108,16 @@ func NewCatalogue(plans []cherry.Plan) *Catalogue {
 			// Amounts in two currencies can be neither compared nor summed.
 			plan.Hourly.Valid = false
 			plan.SpotHourly.Valid = false
+			plan.Monthly.Valid = false
 		}
 		c.images[plan.Slug] = plan.Images
 		index(c.planNames, plan.Slug, plan.Name, plan.ID)
 		for _, region := range plan.Regions {
 			index(c.regionNames, region.Slug, region.Name, region.ID)
-			c.add(Offering{Key: Key{plan.Slug, region.Slug, v1alpha1.OnDemand}, Hardware: plan.Hardware, Price: plan.Hourly, Stock: region.Stock})
+			c.add(Offering{
+				Key: Key{plan.Slug, region.Slug, v1alpha1.OnDemand}, Hardware: plan.Hardware,
+				Price: plan.Hourly, Monthly: plan.Monthly, Stock: region.Stock,
+			})
 			if plan.SpotHourly.Valid {
 				c.add(Offering{Key: Key{plan.Slug, region.Slug, v1alpha1.Spot}, Hardware: plan.Hardware, Price: plan.SpotHourly, Stock: region.SpotStock})
 			}

@@ -21,6 +21,16 @@ func (c *Catalogue) PriceOf(s *cherry.Server) decimal.NullDecimal {
 	return s.Rate
 }
 
+// MonthlyOf gives a server's price for a month: what its term cost if it is prepaid and the bill says so,
+// and otherwise the catalogue's price for such a term. The catalogue may be nil.
+func (c *Catalogue) MonthlyOf(s *cherry.Server) decimal.NullDecimal {
+	if c == nil || s.Monthly.Valid {
+		return s.Monthly
+	}
+	listed, _ := c.Find(KeyOf(s))
+	return listed.Monthly
+}
+
 // HigherPrice returns the higher of two prices, or the only one that is known.
 func HigherPrice(a, b decimal.NullDecimal) decimal.NullDecimal {
 	if !a.Valid || (b.Valid && b.Decimal.GreaterThan(a.Decimal)) {

@@ -40,6 +40,11 @@ type Plan struct {
 	Frozen bool
 }
 
+// Monthly is the price of a monthly term: that of 580 hours, which is close to the real plans' ratio.
+func (p *Plan) Monthly() decimal.Decimal {
+	return p.Hourly.Mul(decimal.NewFromInt(580))
+}
+
 func (p *Plan) stock(spot bool) map[string]int {
 	if spot {
 		return p.SpotStock

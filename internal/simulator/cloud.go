@@ -78,74 +78,6 @@ type Quirks struct {
 	Slim bool
 }
 
-// Fate is what becomes of a new server.
-type Fate int
-
-// The fates.
-const (
-	Joins Fate = iota
-	FailsToDeploy
-	NeverJoins
-	StaysPending
-	JoinsNotReady
-)
-
-// Machine is a server.
-type Machine struct {
-	ID               int
-	Hostname         string
-	Plan             *Plan
-	Region, Image    string
-	Spot, Prepaid    bool
-	Tags             map[string]string
-	UserData         string
-	SSHKeys          []int
-	PartitionGB      int
-	Fate             Fate
-	Created, Booted  time.Time
-	Deleted, Reclaim time.Time
-	// Address numbers its IPs. A deleted server's goes to the next order.
-	Address int
-	// CutOff keeps its kubelet from reaching the API server. Its pods run on.
-	CutOff bool
-	// Shown is true once a reply has had its addresses.
-	Shown bool
-
-	rendered rendering
-}
-
-// Live reports whether the machine is running or on its way.
-func (m *Machine) Live() bool {
-	return m.Deleted.IsZero()
-}
-
-// PublicIP is the machine's primary address.
-func (m *Machine) PublicIP() string {
-	return fmt.Sprintf("198.18.%d.%d", m.Address/250, m.Address%250+1)
-}
-
-// PrivateIP is the machine's address on the project's network.
-func (m *Machine) PrivateIP() string {
-	return fmt.Sprintf("10.179.%d.%d", m.Address/250, m.Address%250+1)
-}
-
-// Price is the machine's hourly rate.
-func (m *Machine) Price() decimal.Decimal {
-	if m.Spot {
-		return m.Plan.SpotHourly
-	}
-	return m.Plan.Hourly
-}
-
-// Hours counts the started hours.
-func (m *Machine) Hours() int64 {
-	end := m.Deleted
-	if m.Live() {
-		end = time.Now()
-	}
-	return int64(end.Sub(m.Created)/time.Hour) + 1
-}
-
 // State is all that can be set and seen. Reach it through Cloud.With.
 type State struct {
 	Key    string
@@ -205,13 +137,16 @@ func (s *State) Live() []*Machine {
 	return slices.DeleteFunc(slices.Clone(s.current), func(m *Machine) bool { return !m.Live() })
 }
 
-// advance takes back the spot servers that are due, and drops what no request can show any more.
+// advance takes back the spot servers that are due, ends reboots, and drops what no request can show any more.
 func (s *State) advance() {
 	now := time.Now()
 	for _, m := range s.current {
 		if m.Live() && !m.Reclaim.IsZero() && !now.Before(m.Reclaim) {
 			s.Remove(m)
 			m.Deleted = m.Reclaim
+		}
+		if !m.upAgain.IsZero() && !now.Before(m.upAgain) {
+			m.Hung, m.upAgain = false, time.Time{}
 		}
 	}
 	s.current = slices.DeleteFunc(s.current, func(m *Machine) bool {

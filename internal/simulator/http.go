@@ -20,6 +20,7 @@ const (
 	OrderServer  = "POST projects/{id}/servers"
 	TagServer    = "PUT servers/{id}"
 	DeleteServer = "DELETE servers/{id}"
+	RebootServer = "POST servers/{id}/actions"
 	ListPlans    = "GET teams/{id}/plans"
 )
 

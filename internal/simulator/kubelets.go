@@ -72,8 +72,8 @@ func (k *Kubelets) survey() (inTouch map[string]bool, booted []Machine) {
 			switch {
 			case own != nil:
 				running[m.ID] = own
-				inTouch[own.node] = inTouch[own.node] || !m.CutOff
-			case (m.Fate == Joins || m.Fate == JoinsNotReady) && !m.CutOff && !time.Now().Before(m.Booted.Add(-s.Quirks.EarlyBoot)):
+				inTouch[own.node] = inTouch[own.node] || !m.Silent()
+			case (m.Fate == Joins || m.Fate == JoinsNotReady) && !m.Silent() && !time.Now().Before(m.Booted.Add(-s.Quirks.EarlyBoot)):
 				booted = append(booted, *m)
 			}
 		}

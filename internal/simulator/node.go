@@ -45,7 +45,7 @@ func NewNode(m *Machine, boot Boot) *corev1.Node {
 		Spec:       corev1.NodeSpec{ProviderID: fmt.Sprintf("cherryservers://%d", m.ID), Taints: boot.Taints},
 		Status: corev1.NodeStatus{
 			Capacity: capacity, Allocatable: allocatable, Conditions: []corev1.NodeCondition{ready},
-			Addresses: addresses(m, boot),
+			Addresses: addresses(m, boot), NodeInfo: corev1.NodeSystemInfo{KubeletVersion: cmp.Or(m.Kubelet, boot.Kubelet)},
 		},
 	}
 }

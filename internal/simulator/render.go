@@ -25,8 +25,9 @@ func quote(text string) string {
 
 func (s *State) renderTeam() []byte {
 	_, bill := s.Bill()
-	return fmt.Appendf(nil, `{"id":%d,"name":"simulated","credit":{"account":{"currency":%q},"promo":{"remaining":%s,"usage":%s,"currency":%[2]q}}}`,
-		Team, Currency, decimal.NewFromInt(1000).Sub(bill), bill)
+	return fmt.Appendf(nil, `{"id":%d,"name":"simulated","credit":{"account":{"currency":%q},"promo":{"remaining":%s,"usage":%s,"currency":%[2]q},`+
+		`"resources":{"pricing":{"price":%[5]s,"unit_price":0,"taxed":true,"currency":%[2]q,"unit":"Hourly"}}}}`,
+		Team, Currency, decimal.NewFromInt(1000).Sub(bill), bill, s.Spend())
 }
 
 func regionFields(slug string) string {
@@ -56,7 +57,7 @@ func priceJSON(id int, unit string, price decimal.Decimal) string {
 
 func (s *State) renderPlan(index int) []byte {
 	p := s.Plans[index]
-	prices := []string{priceJSON(3, "Monthly", p.Hourly.Mul(decimal.NewFromInt(580)))}
+	prices := []string{priceJSON(3, "Monthly", p.Monthly())}
 	if !p.Hourly.IsZero() {
 		prices = append(prices, priceJSON(37, "Hourly", p.Hourly))
 	}
@@ -80,12 +81,12 @@ func (s *State) renderPlan(index int) []byte {
 
 // rendering caches a server's reply for as long as what it shows stays the same.
 type rendering struct {
-	state, status, hostname string
-	tags                    map[string]string
-	hours                   int64
-	reclaim                 time.Time
-	prepaid                 bool
-	json                    []byte
+	state, status, hostname, image string
+	tags                           map[string]string
+	hours                          int64
+	reclaim                        time.Time
+	prepaid                        bool
+	json                           []byte
 }
 
 func (s *State) stage(m *Machine) (state, status string) {
@@ -107,13 +108,13 @@ func (s *State) stage(m *Machine) (state, status string) {
 }
 
 func (s *State) renderServer(m *Machine) []byte {
-	now := rendering{hostname: m.Hostname, tags: m.Tags, hours: m.Hours(), reclaim: m.Reclaim, prepaid: m.Prepaid}
+	now := rendering{hostname: m.Hostname, image: m.Image, tags: m.Tags, hours: m.Hours(), reclaim: m.Reclaim, prepaid: m.Prepaid}
 	now.state, now.status = s.stage(m)
 	m.Shown = m.Shown || (now.status != "" && m.Live())
 	if time.Since(m.Created) < s.Quirks.TagLag {
 		now.tags = nil
 	}
-	if old := m.rendered; old.state != now.state || old.status != now.status || old.hostname != now.hostname ||
+	if old := m.rendered; old.state != now.state || old.status != now.status || old.hostname != now.hostname || old.image != now.image ||
 		old.hours != now.hours || old.reclaim != now.reclaim || old.prepaid != now.prepaid || !maps.Equal(old.tags, now.tags) {
 		now.tags = maps.Clone(now.tags)
 		now.json = s.writeServer(m, now)
@@ -168,6 +169,10 @@ func (s *State) writeServer(m *Machine, r rendering) []byte {
 			addresses = append(addresses, fmt.Sprintf(`{"id":"ip-%s","address":%[1]q,"address_family":4,"cidr":"%[1]s/24","type":%[2]q%[3]s}`, a[0], a[1], copies))
 		}
 	}
+	unitPrice, quantity := m.Price(), r.hours
+	if m.Prepaid {
+		unitPrice, quantity = m.Plan.Monthly(), 1
+	}
 	status := ""
 	if r.status != "" {
 		status = `,"status":` + quote(r.status)
@@ -175,5 +180,5 @@ func (s *State) writeServer(m *Machine, r rendering) []byte {
 	return fmt.Appendf(nil, `{%s%s,"image":%q,"deployed_image":{"name":%[3]q,"slug":%[3]q},"plan":{%[4]s,"pricing":[%[5]s]},`+
 		`"pricing":{"id":37,"currency":%[6]q,"unit":%[7]q,"unit_price":%[8]s,"taxed":true,"price":%[9]s,"quantity":%[10]d},"ip_addresses":[%[11]s],"ssh_keys":[]}`,
 		common, status, m.Image, s.planFields(m.Plan), priceJSON(37, "Hourly", m.Plan.Hourly),
-		Currency, s.priceUnit(m), m.Price().Round(2), m.Price().Mul(decimal.NewFromInt(r.hours)), r.hours, strings.Join(addresses, ","))
+		Currency, s.priceUnit(m), unitPrice.Round(2), unitPrice.Mul(decimal.NewFromInt(quantity)), quantity, strings.Join(addresses, ","))
 }

@@ -36,6 +36,8 @@ func (s *State) route(req request) response {
 		return s.order(req.body)
 	case DeleteServer:
 		return s.delete(s.Machine(req.ID))
+	case RebootServer:
+		return s.reboot(s.Machine(req.ID), req.body)
 	case ListPlans, "GET plans":
 		return s.page(req, len(s.Plans), func(i int) []byte { return s.renderPlan(i) })
 	}
@@ -65,6 +67,21 @@ func (s *State) tag(m *Machine, data []byte) response {
 		m.Tags = body.Tags
 	}
 	return ok(http.StatusCreated, s.renderServer(m))
+}
+
+func (s *State) reboot(m *Machine, data []byte) response {
+	var body struct {
+		Type string `json:"type"`
+	}
+	switch {
+	case !s.exists(m):
+		return s.failure(http.StatusNotFound, "Server not found"+invented)
+	case json.Unmarshal(data, &body) != nil || body.Type != "reboot":
+		return s.failure(http.StatusBadRequest, "No such action"+invented)
+	}
+	m.Reboots++
+	m.upAgain = time.Now().Add(RebootTime)
+	return ok(http.StatusAccepted, s.renderServer(m))
 }
 
 func (s *State) account(req request) response {

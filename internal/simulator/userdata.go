@@ -18,6 +18,8 @@ type Boot struct {
 	Taints                      []corev1.Taint
 	Reserved                    corev1.ResourceList
 	MaxPods                     string
+	// Kubelet is the version that a built-in bootstrap installs, as a Node shows it. It is empty for other user data.
+	Kubelet string
 	// PrivateIP is true if the kubelet is told to use the server's private address.
 	PrivateIP bool
 	// ExternalCloudProvider is true if the kubelet leaves its addresses to a cloud controller manager.
@@ -25,7 +27,8 @@ type Boot struct {
 }
 
 var (
-	tokenPattern = regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b`)
+	tokenPattern   = regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b`)
+	versionPattern = regexp.MustCompile(`(?m)^VERSION='?v?([0-9][0-9A-Za-z.+-]*)`)
 	// flagPattern finds settings in a script, as flags or as variables.
 	flagPattern = regexp.MustCompile(`(?i)\b(labels|taints|reserved|max-pods|node-ip|cloud-provider)=['"]?([A-Za-z0-9._/=:,-]*)`)
 )
@@ -37,6 +40,11 @@ func ReadUserData(userData string) Boot {
 		Files []struct{ Path, Content string } `json:"write_files"`
 	}
 	_ = yaml.Unmarshal([]byte(userData), &config) // A script is no YAML.
+	for _, file := range config.Files {
+		if match := versionPattern.FindStringSubmatch(file.Content); match != nil && path.Base(file.Path) == "settings" {
+			boot.Kubelet = "v" + match[1]
+		}
+	}
 	for _, file := range config.Files {
 		if strings.Contains(file.Content, "kind: JoinConfiguration") && boot.readKubeadm(file.Content) {
 			return boot

@@ -1,6 +1,6 @@
 // Package rest is the HTTP client for the Cherry Servers API. It lives under the fleet, so that nothing else can order or delete.
 //
-// All calls share one pacer. Reads and deletes are retried; an order never is,
+// All calls share one pacer. Reads and deletes are retried; an order or a reboot never is,
 // because the API has no idempotency key. Bodies hold passwords and user data,
 // so they are never logged.
 package rest
@@ -130,6 +130,16 @@ func (c *Client) Order(ctx context.Context, project int, order cherry.Order, las
 // IsNotFound holds for the error if the server is said to be gone already.
 func (c *Client) Delete(ctx context.Context, id int, lastCheck func() error) error {
 	_, err := c.retry(ctx, request{method: http.MethodDelete, route: "servers/{id}", id: id, timeout: writeTimeout, lastCheck: lastCheck})
+	return err
+}
+
+// Reboot restarts a server. lastCheck runs when the pacer lets the request go, and stops it by failing.
+// It is sent once, since a second reboot would interrupt the first.
+func (c *Client) Reboot(ctx context.Context, id int, lastCheck func() error) error {
+	_, err := c.send(ctx, request{
+		method: http.MethodPost, route: "servers/{id}/actions", id: id, body: []byte(`{"type":"reboot"}`),
+		timeout: writeTimeout, lastCheck: lastCheck,
+	})
 	return err
 }
 

@@ -33,7 +33,10 @@ const (
 	maxRedirects = 3
 )
 
-var errLastCheck = errors.New("the last check failed")
+var (
+	errLastCheck = errors.New("the last check failed")
+	errReadOnly  = errors.New("the client is read-only")
+)
 
 // Client implements cherry.Reader over HTTP.
 type Client struct {
@@ -42,13 +45,14 @@ type Client struct {
 	userAgent string
 	http      *http.Client
 	pacer     *pacer
+	readOnly  bool
 }
 
 // New sends no request.
 func New(cfg cherry.Config) *Client {
 	c := &Client{
 		base: cfg.URL, key: cfg.Key, userAgent: cmp.Or(cfg.UserAgent, "cherry-autoscaler"),
-		pacer: newPacer(cmp.Or(cfg.Rate, cherry.DefaultRate)),
+		pacer: newPacer(cmp.Or(cfg.Rate, cherry.DefaultRate)), readOnly: cfg.ReadOnly,
 	}
 	c.http = &http.Client{Transport: cfg.Transport, CheckRedirect: c.checkRedirect}
 	return c
@@ -97,7 +101,7 @@ func (c *Client) retry(ctx context.Context, req request) (reply, error) {
 	pauses.Multiplier = 2
 	return backoff.Retry(ctx, func() (reply, error) {
 		r, err := c.send(ctx, req)
-		if err != nil && (!cherry.IsTransient(err) || errors.Is(err, errLastCheck)) {
+		if err != nil && (!cherry.IsTransient(err) || errors.Is(err, errLastCheck) || errors.Is(err, errReadOnly)) {
 			return r, backoff.Permanent(err)
 		}
 		return r, err
@@ -106,6 +110,9 @@ func (c *Client) retry(ctx context.Context, req request) (reply, error) {
 
 // send waits for its turn, then makes exactly one request.
 func (c *Client) send(ctx context.Context, req request) (reply, error) {
+	if c.readOnly && req.method != http.MethodGet {
+		return reply{}, cherry.NotSent(fmt.Errorf("%s /%s: %w", req.method, req.path(), errReadOnly))
+	}
 	queued := time.Now()
 	if err := c.pacer.wait(ctx); err != nil {
 		return reply{}, cherry.NotSent(err)

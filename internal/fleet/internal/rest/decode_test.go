@@ -55,6 +55,24 @@ func TestOneOddServerSpoilsNoOther(t *testing.T) {
 	assert.False(t, servers[2].Termination.IsZero())
 }
 
+func TestATermIsPricedByTheMonth(t *testing.T) {
+	for pricing, want := range map[string]string{
+		`"unit":"1 month","unit_price":189.0`: "189", `"unit":"Monthly","unit_price":189`: "189",
+		`"unit":"3 months","unit_price":100`: "33.333333", `"unit":"Semiannually","unit_price":600`: "100",
+		`"unit":"2 years","unit_price":2400`: "100",
+		`"unit":"0 months","unit_price":189`: "unknown", `"unit":"1 week","unit_price":189`: "unknown",
+		`"unit":"1 month","unit_price":0`: "unknown", `"unit":"1 month"`: "unknown", `"unit":"Hours","unit_price":0.5`: "unknown",
+	} {
+		server, err := newClient(t, canned{200, `{"id":1,"pricing":{` + pricing + `}}`}).Server(t.Context(), 1)
+		require.NoError(t, err)
+		got := "unknown"
+		if server.Monthly.Valid {
+			got = server.Monthly.Decimal.String()
+		}
+		assert.Equal(t, want, got, pricing)
+	}
+}
+
 func TestPlanLeavesTheUnknownUnknown(t *testing.T) {
 	plans, err := newClient(t, canned{200, `[{"id":1,"slug":"p","specs":{"cpus":{"count":2,"cores":16,"threads":"32"},"memory":{"count":4,"total":512,"unit":"MB"}},
 		"pricing":[{"unit":"Hourly","price":0}],"available_regions":[{"slug":"r","spot_qty":0}]}]`}).Plans(t.Context(), 0)
@@ -82,7 +100,7 @@ func TestRecordings(t *testing.T) {
 	assert.Equal(t, cherry.Server{
 		ID: 899712, Project: 123456, Hostname: "model-thrush", Stage: cherry.Running, Tags: map[string]string{}, Plan: "amd-ryzen-9950x", Region: "LT-Siauliai",
 		Hardware: cherry.Hardware{Type: "baremetal", CPUs: 16, Sockets: 1, Memory: 192e9, Disk: 1e12}, IPs: []string{"203.0.113.95", "10.179.192.2"},
-		Rate: metal.Rate, Created: metal.Created,
+		Image: "ubuntu_24_04_64bit", Rate: metal.Rate, Created: metal.Created,
 	}, metal)
 
 	vps, err := replay(200, "%s", "gpl-3.0/server-vps.json").Server(t.Context(), 1)
@@ -97,6 +115,7 @@ func TestRecordings(t *testing.T) {
 	plans, err := replay(200, "[%s]", "gpl-3.0/plan-baremetal.json").Plans(t.Context(), 1)
 	require.NoError(t, err)
 	assert.Equal(t, "0.1016 0.0812 EUR", fmt.Sprint(plans[0].Hourly.Decimal, plans[0].SpotHourly.Decimal, " ", plans[0].Currency))
+	assert.Equal(t, "59.29", plans[0].Monthly.Decimal.String())
 	assert.Equal(t, []cherry.Region{{ID: 1, Slug: "eu_nord_1", Name: "EU-Nord-1", Stock: new(23), SpotStock: new(3)}}, plans[0].Regions)
 
 	plans, err = replay(200, "%s", "mit/plans-list-edited.json").Plans(t.Context(), 0)
@@ -110,6 +129,7 @@ func TestRecordings(t *testing.T) {
 	credit, err := replay(200, "%s", "mit/team.json").Credit(t.Context(), 1)
 	require.NoError(t, err)
 	assert.Equal(t, "969.48 EUR", credit.Remaining.Decimal.String()+" "+credit.Currency)
+	assert.Equal(t, "0.2853", credit.HourlySpend.Decimal.String())
 
 	keys, err := replay(200, "[%s]", "gpl-3.0/ssh-key.json").SSHKeys(t.Context(), 1)
 	require.NoError(t, err)

@@ -17,9 +17,6 @@ import (
 // errGarbled stands in for the decoder's error, which would quote the body.
 var errGarbled = errors.New("the reply is not the JSON that was expected")
 
-// pricePlaces drops float noise such as 0.42319999999999997.
-const pricePlaces = 6
-
 // number is a JSON number, or a string that holds one.
 type number float64
 
@@ -60,6 +57,9 @@ type wireServer struct {
 	Region   struct {
 		Slug string `json:"slug"`
 	} `json:"region"`
+	Image struct {
+		Slug string `json:"slug"`
+	} `json:"deployed_image"`
 	Plan struct {
 		Slug  string    `json:"slug"`
 		Type  string    `json:"type"`
@@ -89,11 +89,13 @@ func (w *wireServer) server() cherry.Server {
 	s := cherry.Server{
 		ID: w.id(), Project: w.Project.id(), Hostname: w.Hostname, Stage: stageOf(w.State, w.Status), Tags: w.Tags,
 		Plan: w.Plan.Slug, Hardware: w.Plan.Specs.hardware(w.Plan.Type), Region: w.Region.Slug, Spot: w.Spot,
-		Created: parseTime(w.Created), Termination: parseTime(w.Termination),
+		Image: w.Image.Slug, Created: parseTime(w.Created), Termination: parseTime(w.Termination),
 		Prepaid:    !w.Spot && isFixedTerm(w.Pricing.Unit),
 		Unreadable: w.Hostname == "" && w.State == "" && w.Status == "" && w.Tags == nil,
 	}
-	if !s.Prepaid {
+	if s.Prepaid {
+		s.Monthly = monthlyPrice(w.Pricing.Unit, w.Pricing.UnitPrice)
+	} else {
 		s.Rate = price(w.Pricing.UnitPrice)
 	}
 	for _, ip := range w.Addresses {
@@ -105,26 +107,12 @@ func (w *wireServer) server() cherry.Server {
 	return s
 }
 
-// isFixedTerm takes any unit that it does not know for one, since a delete would forfeit it. Spot is always by the hour.
-func isFixedTerm(unit string) bool {
-	unit = strings.ToLower(unit)
-	return unit != "" && !strings.Contains(unit, "hour") && !strings.Contains(unit, "spot")
-}
-
 // parseTime gives zero for the API's ways of saying "unset": None, nothing, and a date in 1970.
 func parseTime(text string) time.Time {
 	if at, err := time.Parse(time.RFC3339, text); err == nil && at.Year() > 1970 {
 		return at
 	}
 	return time.Time{}
-}
-
-// price treats zero as unknown: no server is free.
-func price(d decimal.NullDecimal) decimal.NullDecimal {
-	if !d.Valid || !d.Decimal.IsPositive() {
-		return decimal.NullDecimal{}
-	}
-	return decimal.NewNullDecimal(d.Decimal.Round(pricePlaces))
 }
 
 type wireSpecs struct {
@@ -199,6 +187,9 @@ func (w wirePlan) plan() cherry.Plan {
 		case "spot hourly":
 			p.SpotHourly = price(entry.Price)
 			p.Currency = cmp.Or(p.Currency, entry.Currency)
+		case "monthly":
+			p.Monthly = price(entry.Price)
+			p.Currency = cmp.Or(p.Currency, entry.Currency)
 		}
 	}
 	for _, r := range w.Regions {
@@ -219,30 +210,6 @@ func count(n *number) *int {
 		return nil
 	}
 	return new(max(0, int(*n)))
-}
-
-type wireBalance struct {
-	Remaining decimal.NullDecimal `json:"remaining"`
-	Currency  string              `json:"currency"`
-}
-
-type wireTeam struct {
-	Credit struct {
-		Account wireBalance `json:"account"`
-		Promo   wireBalance `json:"promo"`
-	} `json:"credit"`
-}
-
-func (w wireTeam) credit() cherry.Credit {
-	account := w.Credit.Account
-	promo := w.Credit.Promo
-	return cherry.Credit{
-		Currency: cmp.Or(account.Currency, promo.Currency),
-		Remaining: decimal.NullDecimal{
-			Decimal: account.Remaining.Decimal.Add(promo.Remaining.Decimal),
-			Valid:   account.Remaining.Valid || promo.Remaining.Valid,
-		},
-	}
 }
 
 func stageOf(state, status string) cherry.Stage {
