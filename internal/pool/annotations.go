@@ -80,13 +80,15 @@ func (p *Pool) annotate(annotations map[string]string) error {
 // Overrides returns the annotations that affect a pool.
 func Overrides(annotations map[string]string) map[string]string {
 	known := maps.Clone(annotations)
-	maps.DeleteFunc(known, func(key, _ string) bool { return !isKnown(key) })
+	maps.DeleteFunc(known, func(key, _ string) bool { return !isOverride(key) })
 	return known
 }
 
+var errReplaceOnPool = errors.New("has no effect on a pool; put it on a Node or a CherryServer, or run `autoscaler replace --pool=POOL`")
+
 // Mistyped reports annotations that look like ours and have no effect.
 func Mistyped(annotations map[string]string) error {
-	var keys []string
+	keys := []string{v1alpha1.DryRunAnnotation}
 	for _, a := range Annotations {
 		keys = append(keys, a.Key)
 	}
@@ -94,7 +96,12 @@ func Mistyped(annotations map[string]string) error {
 	for _, key := range sortedKeys(annotations) {
 		prefix, _, _ := strings.Cut(strings.ToLower(key), "/")
 		near := strings.Contains(prefix, "cherryserver") || (strings.HasPrefix(prefix, "capacity.") && strings.Contains(prefix, "autoscaler"))
-		m.check(!near || isKnown(key), "annotation "+key, "is unknown and has no effect"+Suggest(key, keys))
+		switch {
+		case key == v1alpha1.ReplaceAnnotation:
+			m.add("annotation "+key, errReplaceOnPool)
+		case near && !slices.Contains(keys, key):
+			m.add("annotation "+key, errors.New("is unknown and has no effect"+Suggest(key, keys)))
+		}
 	}
 	return errors.Join(m...)
 }
@@ -110,7 +117,18 @@ func Paused(obj *v1alpha1.CherryNodePool) bool {
 	return paused || err != nil
 }
 
-func isKnown(key string) bool {
+// ForDryRun returns a pool as a dry run sees it. One that was made for a dry run is paused only to keep
+// live autoscalers from buying for it, so its copy lacks that annotation. Any other is returned as it is.
+func ForDryRun(obj *v1alpha1.CherryNodePool) *v1alpha1.CherryNodePool {
+	if _, ok := obj.Annotations[v1alpha1.DryRunAnnotation]; !ok {
+		return obj
+	}
+	unpaused := obj.DeepCopy()
+	delete(unpaused.Annotations, pausedAnnotation)
+	return unpaused
+}
+
+func isOverride(key string) bool {
 	return slices.ContainsFunc(Annotations, func(a Annotation) bool { return a.Key == key })
 }
 
