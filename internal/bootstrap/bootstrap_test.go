@@ -55,7 +55,7 @@ a=b:NoSchedule,c:NoExecute,autoscaling.cherryservers.com/deploying:NoSchedule cp
 
 func TestTemplateChecks(t *testing.T) {
 	for want, template := range map[string]string{
-		"unclosed action": "#!/bin/bash\n{{", "can't evaluate field Nope": "{{.Nope}}", "renders nothing": "{{/* */}}", "more than 256 KiB": "{{range 1000000}}x{{end}}",
+		"unclosed action": "#!/bin/bash\n{{", "can't evaluate field Nope": "{{.Nope}}", "renders nothing": "{{/* */}}", "more than 256 KiB": "{{range 9000}}{{$.CACertHash}}{{end}}",
 	} {
 		_, err := bootstrap.Check("prod", newPool(t, v1alpha1.Bootstrap{UserData: template}))
 		assert.ErrorContains(t, err, want)

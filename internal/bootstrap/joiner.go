@@ -62,7 +62,7 @@ func (j Joiner) UserData(p *pool.Pool, o offering.Offering, hostname string, inf
 		return builtInUserData(p, fields, info)
 	}
 	text, err := execute(strings.TrimLeft(p.Bootstrap.UserData, " \n"), fields)
-	return strings.TrimLeft(text, " \n"), err
+	return strings.TrimLeft(text, " \n"), withEscapeHint(err)
 }
 
 // Grant makes a token valid until a deadline.

@@ -2,15 +2,10 @@
 package bootstrap
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"text/template"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	kubeletapis "k8s.io/kubelet/pkg/apis"
@@ -20,8 +15,6 @@ import (
 )
 
 const (
-	// maxRendered stops a runaway template, far above any real user data.
-	maxRendered = 256 << 10
 	// largeUserData is the size above which Cherry's unknown limit becomes a worry.
 	largeUserData = 16 << 10
 	maxHostname   = 63
@@ -42,14 +35,6 @@ type Fields struct {
 	Taints               string `doc:"The taints to register with, as k=v:NoSchedule,k2:NoExecute."`
 	KubeReserved         string `doc:"The pool's reserved resources, as cpu=100m,memory=256Mi."`
 	NodeIP               string `doc:"The kind of address that the node should use: public or private."`
-}
-
-var functions = template.FuncMap{
-	"quote": shellQuote,
-	"json": func(text string) (string, error) {
-		data, err := json.Marshal(text)
-		return string(data), err
-	},
 }
 
 func shellQuote(text string) string {
@@ -122,31 +107,4 @@ func Hostname(cluster string, p *pool.Pool, random string) (string, error) {
 // undotted keeps the default host name to one DNS label, since Cherry's rules for more are unknown.
 func undotted(name string) string {
 	return strings.ReplaceAll(name, ".", "-")
-}
-
-// quoted matches the user's text in a template error, which may be a secret.
-var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.){16,}"`)
-
-func execute[F Fields | hostnameFields](text string, fields F) (string, error) {
-	var out limitedBuffer
-	parsed, err := template.New("line").Funcs(functions).Parse(text)
-	if err == nil {
-		err = parsed.Execute(&out, fields)
-	}
-	if err != nil {
-		message, _, _ := strings.Cut(err.Error(), " in type bootstrap.")
-		return "", errors.New(quoted.ReplaceAllString(strings.Replace(message, `executing "line" `, "", 1), `"…"`))
-	}
-	return out.text.String(), nil
-}
-
-type limitedBuffer struct {
-	text bytes.Buffer
-}
-
-func (b *limitedBuffer) Write(data []byte) (int, error) {
-	if b.text.Len()+len(data) > maxRendered {
-		return 0, fmt.Errorf("renders more than %d KiB", maxRendered>>10)
-	}
-	return b.text.Write(data)
 }
