@@ -33,7 +33,7 @@ type Annotation struct {
 var Annotations = []Annotation{
 	{ours + "min-size", "2", "Overrides `minSize`.", func(p *Pool, v string) error { return setSize(&p.MinSize, v) }},
 	{ours + "max-size", "40", "Overrides `maxSize`.", func(p *Pool, v string) error { return setSize(&p.MaxSize, v) }},
-	{pausedAnnotation, "true", "Overrides `paused`.", func(p *Pool, v string) error { return setBool(&p.Paused, v) }},
+	{pausedAnnotation, "true", "Overrides `paused`.", setPaused},
 	{ours + "scale-down-unneeded-time", "5m", "How long a node is unneeded before it may go.",
 		func(p *Pool, v string) error { return setDuration(&p.Options.ScaleDownUnneededTime, v, 0) }},
 	{ours + "scale-down-unready-time", "1h", "The same for a node that is not Ready.",
@@ -70,7 +70,7 @@ func (p *Pool) annotate(annotations map[string]string) error {
 	for _, a := range Annotations {
 		if value, ok := annotations[a.Key]; ok {
 			if err := a.apply(p, strings.TrimSpace(value)); err != nil {
-				m.add("annotation "+a.Key, fmt.Errorf("%q %w", value, err))
+				m.add("annotation "+a.Key, fmt.Errorf("%.100q %w", value, err))
 			}
 		}
 	}
@@ -150,6 +150,13 @@ func setBool(flag *bool, value string) error {
 	return nil
 }
 
+func setPaused(p *Pool, value string) error {
+	if err := setBool(&p.Paused, value); err != nil {
+		return fmt.Errorf("%w, and pauses the pool until it is", err)
+	}
+	return nil
+}
+
 func setDuration(option **time.Duration, value string, least time.Duration) error {
 	d, err := time.ParseDuration(value)
 	if err != nil || d < least {
@@ -169,7 +176,10 @@ func setRatio(option **float64, value string) error {
 
 func setCapacity(name corev1.ResourceName) func(*Pool, string) error {
 	return func(p *Pool, value string) error {
-		amount, err := resource.ParseQuantity(value)
+		amount, err := ParseQuantity(value)
+		if errors.Is(err, errOutOfRange) {
+			return err
+		}
 		if err != nil || amount.Sign() <= 0 {
 			return errors.New("must be a positive quantity such as 16 or 64Gi")
 		}

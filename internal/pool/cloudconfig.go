@@ -13,6 +13,7 @@ import (
 	"gopkg.in/gcfg.v1"
 	"gopkg.in/warnings.v0"
 
+	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/cherry"
 )
 
@@ -44,6 +45,9 @@ func ParseCloudConfig(text string) (*CloudConfig, error) {
 	var c CloudConfig
 	err := gcfg.ReadStringInto(&c, text)
 	if fatal := gcfg.FatalOnly(err); fatal != nil {
+		if strings.Contains(text, v1alpha1.PoolKind) {
+			return nil, errors.New("holds pool objects, and is no cloud-config; to check it, pass it with -f")
+		}
 		return nil, fatal
 	}
 	var unknown []string

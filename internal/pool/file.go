@@ -2,9 +2,11 @@ package pool
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,9 +18,18 @@ import (
 	"cherry-autoscaler/api/v1alpha1"
 )
 
+// cloudConfigSection matches the start of a cloud-config, after any comments.
+var cloudConfigSection = regexp.MustCompile(`^(\s*[#;].*\n)*\s*\[(?i:global|nodegroupdef)\b`)
+
+const helmHint = "for Helm values, run: helm template CHART --values FILE | autoscaler validate -f -"
+
 // ParseObjects reads the CherryNodePools of a YAML stream, and skips other kinds. The error holds all that
-// the API server would refuse. A refused pool is still returned if it can be decoded, so that it can be checked further.
+// the API server would refuse. A refused pool is still returned, without the refused values, so that it can be checked further.
 func ParseObjects(text string) ([]v1alpha1.CherryNodePool, error) {
+	if cloudConfigSection.MatchString(text) {
+		return nil, errors.New("is a cloud-config; pass it with --cloud-config, and its pools with --nodes")
+	}
+	var aliases aliasMeter
 	var objects []v1alpha1.CherryNodePool
 	var m mistakes
 	reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text)))
@@ -30,19 +41,28 @@ func ParseObjects(text string) ([]v1alpha1.CherryNodePool, error) {
 		if err != nil {
 			return nil, err
 		}
-		found, err := parseDocument(document)
+		found, err := parseDocument(document, &aliases)
+		if errors.Is(err, errAliases) {
+			return nil, err
+		}
 		objects = append(objects, found...)
 		m.add(fmt.Sprintf("document %d", n), err)
 	}
 	err := errors.Join(m...)
 	if len(objects) == 0 && err == nil {
-		err = errors.New("holds no " + v1alpha1.PoolKind + "; for Helm values, pass the output of `helm template`")
+		err = errors.New("holds no " + v1alpha1.PoolKind + "; " + helmHint)
 	}
 	return objects, err
 }
 
-func parseDocument(document []byte) ([]v1alpha1.CherryNodePool, error) {
+func parseDocument(document []byte, aliases *aliasMeter) ([]v1alpha1.CherryNodePool, error) {
+	if err := aliases.add(document); err != nil {
+		return nil, err
+	}
 	data, err := yaml.YAMLToJSONStrict(document)
+	if _, ok := errors.AsType[*json.UnsupportedValueError](err); ok {
+		return nil, errors.New("holds .inf or .nan, which Kubernetes does not take for a number")
+	}
 	if err != nil {
 		// The parser indents its message over several lines.
 		return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
@@ -54,7 +74,10 @@ func parseDocument(document []byte) ([]v1alpha1.CherryNodePool, error) {
 }
 
 func parseObject(data []byte) ([]v1alpha1.CherryNodePool, error) {
-	var kind metav1.TypeMeta
+	var kind struct {
+		metav1.TypeMeta
+		Spec json.RawMessage `json:"spec"`
+	}
 	if err := strictjson.UnmarshalCaseSensitivePreserveInts(data, &kind); err != nil {
 		return nil, errors.New("is not a Kubernetes object")
 	}
@@ -63,6 +86,8 @@ func parseObject(data []byte) ([]v1alpha1.CherryNodePool, error) {
 		return parseList(data)
 	case kind.Kind == v1alpha1.PoolKind && kind.APIVersion == v1alpha1.GroupVersion.String():
 		return parsePool(data)
+	case kind.TypeMeta == metav1.TypeMeta{} && kind.Spec == nil:
+		return nil, errors.New("is not a Kubernetes object; " + helmHint)
 	case kind.Kind == "" || strings.Contains(kind.APIVersion, "cherry") || strings.EqualFold(kind.Kind, v1alpha1.PoolKind):
 		return nil, fmt.Errorf("must have apiVersion %s and kind %s, not %q and %q", v1alpha1.GroupVersion, v1alpha1.PoolKind, kind.APIVersion, kind.Kind)
 	}
@@ -74,7 +99,7 @@ func parseList(data []byte) ([]v1alpha1.CherryNodePool, error) {
 	var list metav1.List
 	unknown, err := strictjson.UnmarshalStrict(data, &list)
 	if err != nil {
-		return nil, err
+		return nil, errors.New("items: must be a list of objects")
 	}
 	var objects []v1alpha1.CherryNodePool
 	m := mistakes(unknown)

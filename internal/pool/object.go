@@ -2,6 +2,7 @@ package pool
 
 import (
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,9 +18,10 @@ import (
 func FromObject(obj *v1alpha1.CherryNodePool) (*Pool, error) {
 	p := newObjectPool(obj.Name, obj.UID)
 	obj.Spec.DeepCopyInto(&p.PoolSpec)
+	rangeErrs := dropHugeQuantities(&p.PoolSpec)
 	annotationErr := p.annotate(obj.Annotations)
 	p.setDefaults()
-	fieldErrs := p.validate(&obj.Spec)
+	fieldErrs := slices.Concat(rangeErrs, p.validate(&obj.Spec))
 	p.Bootstrap.UserData = Text([]byte(p.Bootstrap.UserData))
 	return p, errors.Join(annotationErr, joinFields(fieldErrs))
 }

@@ -71,9 +71,12 @@ func compileSchema(versioned *apiextensionsv1.JSONSchemaProps) (*crdSchema, erro
 	return &crdSchema{structural: structural, openAPI: openAPI, rules: cel.NewValidator(structural, true, celconfig.PerCallLimit)}, nil
 }
 
-// admit treats an object as the API server treats a create with strict field validation.
-// It drops unknown and null fields from obj, fills in defaults, and returns every reason to refuse it.
+// admit treats an object as the API server treats a create with strict field validation, and returns every reason to refuse it.
+// It drops unknown, null and refused fields from obj, and fills in defaults.
 func (s *crdSchema) admit(obj *unstructured.Unstructured) error {
+	// A create ignores the status.
+	unstructured.RemoveNestedField(obj.Object, "status")
+	fieldErrs := dropMistypedMetadata(obj.Object)
 	metadata, found, unknown, err := objectmeta.GetObjectMetaWithOptions(obj.Object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err != nil {
 		return Within("metadata", err)
@@ -84,34 +87,59 @@ func (s *crdSchema) admit(obj *unstructured.Unstructured) error {
 	unknown = append(unknown, pruning.PruneWithOptions(obj.Object, s.structural, true, schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
 	defaulting.PruneNonNullableNullsWithoutDefaults(obj.Object, s.structural)
 	defaulting.Default(obj.Object, s.structural)
+	fieldErrs = append(fieldErrs, s.dropBadNumbers(obj.Object)...)
+	fieldErrs = withoutEchoes(append(fieldErrs, s.validate(obj, metadata)...))
+	s.dropRefused(obj.Object, fieldErrs)
 
 	var errs []error
 	for _, path := range unknown {
-		errs = append(errs, fmt.Errorf("unknown field %q", path))
-	}
-	fieldErrs := s.validate(obj, metadata)
-	for _, err := range fieldErrs {
-		err.Detail = plainDetail(err)
+		parent, name := s.meant(path)
+		errs = append(errs, fmt.Errorf("unknown field %q%s", path, hint(name)))
+		fieldErrs = slices.DeleteFunc(fieldErrs, func(err *field.Error) bool { return name != "" && asksFor(err, parent, name) })
 	}
 	// The validators walk maps, so their order differs from run to run.
 	slices.SortStableFunc(fieldErrs, func(a, b *field.Error) int { return strings.Compare(a.Field, b.Field) })
-	return errors.Join(append(errs, joinFields(fieldErrs))...)
+	for _, err := range fieldErrs {
+		err.Detail = plainDetail(err)
+		errs = append(errs, refusal{fieldError{err}, obj.GetName()})
+	}
+	return errors.Join(errs...)
 }
 
 func (s *crdSchema) validate(obj *unstructured.Unstructured, metadata *metav1.ObjectMeta) field.ErrorList {
-	// A create ignores the status, and the namespace of a cluster-scoped object.
-	created := obj.DeepCopy()
-	unstructured.RemoveNestedField(created.Object, "status")
+	// A create ignores the namespace of a cluster-scoped object.
 	metadata.Namespace = ""
 
 	errs := metavalidation.ValidateObjectMeta(metadata, false, metavalidation.NameIsDNSSubdomain, field.NewPath("metadata"))
-	errs = append(errs, dropSummaries(validation.ValidateCustomResource(nil, created.Object, s.openAPI))...)
-	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, s.structural, created.Object)...)
-	if slices.ContainsFunc(errs, blocksRules) {
-		return errs
+	errs = append(errs, dropSummaries(validation.ValidateCustomResource(nil, obj.Object, s.openAPI))...)
+	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, s.structural, obj.Object)...)
+	broken, _ := s.rules.Validate(context.Background(), nil, s.structural, obj.Object, nil, celconfig.RuntimeCELCostBudget)
+	if slices.ContainsFunc(errs, isUnreadable) {
+		// The API server would run no rule now. Those that could be evaluated still tell of real mistakes.
+		broken = slices.DeleteFunc(broken, func(err *field.Error) bool { return strings.Contains(err.Detail, " rule: ") })
 	}
-	broken, _ := s.rules.Validate(context.Background(), nil, s.structural, created.Object, nil, celconfig.RuntimeCELCostBudget)
 	return append(errs, broken...)
+}
+
+// withoutEchoes keeps one error for a field that is missing or of the wrong type.
+func withoutEchoes(errs field.ErrorList) field.ErrorList {
+	unreadable := map[string]bool{}
+	var kept field.ErrorList
+	for _, err := range errs {
+		if !unreadable[err.Field] {
+			kept = append(kept, err)
+			unreadable[err.Field] = isUnreadable(err)
+		}
+	}
+	return kept
+}
+
+// asksFor reports an error that only says that a field is missing.
+func asksFor(err *field.Error, parent, name string) bool {
+	if err.Type == field.ErrorTypeRequired {
+		return err.Field == strings.TrimPrefix(parent+"."+name, ".")
+	}
+	return err.Field == parent && strings.HasPrefix(err.Detail, "give ") && strings.Contains(err.Detail, name)
 }
 
 // dropSummaries removes the OpenAPI validator's errors that have no path, which restate those that have one.
@@ -124,8 +152,8 @@ func dropSummaries(errs field.ErrorList) field.ErrorList {
 	return specific
 }
 
-// blocksRules reports a missing or mistyped field. CEL rules that read it would only fail with errors of their own.
-func blocksRules(err *field.Error) bool {
+// isUnreadable reports a missing or mistyped field. CEL rules that read it fail with errors of their own.
+func isUnreadable(err *field.Error) bool {
 	return err.Type == field.ErrorTypeRequired || err.Type == field.ErrorTypeTypeInvalid
 }
 
@@ -147,11 +175,15 @@ func plainDetail(err *field.Error) string {
 	case err.Type == field.ErrorTypeRequired:
 		return "is required"
 	case err.Type == field.ErrorTypeNotSupported:
-		return fmt.Sprintf("%q is not among the %s", fmt.Sprint(err.BadValue), detail)
+		return fmt.Sprintf("%.100q is not among the %s", fmt.Sprint(err.BadValue), detail)
 	case types != nil && typeWords[types[1]] != "" && typeWords[types[2]] != "":
-		return fmt.Sprintf("must be %s, not %s", typeWords[types[1]], typeWords[types[2]]) + quotingHint(types[1], types[2])
+		return wrongTypeDetail(types[1], types[2])
 	}
 	return detail
+}
+
+func wrongTypeDetail(wanted, given string) string {
+	return fmt.Sprintf("must be %s, not %s", typeWords[wanted], typeWords[given]) + quotingHint(wanted, given)
 }
 
 func quotingHint(wanted, given string) string {

@@ -42,7 +42,7 @@ func TestFilesThatTheAPIServerRefuses(t *testing.T) {
 		{withName("name: " + strings.Repeat("a", 64)), "a: a pool's name becomes a label value"},
 		{withName(""), "document 1: metadata.name: is required"},
 		{withName("name: workers, lables: {}"), `pool workers: unknown field "metadata.lables"`},
-		{withName("name: workers, annotations: {a: 1}"), "pool workers: metadata: "},
+		{withName("name: workers, annotations: {a: 1}"), "pool workers: metadata.annotations.a: must be text"},
 		{withMaxSize(`maxSize: "40"`), "document 1: pool workers: spec.maxSize: must be a whole number, not text; write it without quotes"},
 		{withMaxSize("maxSize: 10001"), "spec.maxSize: should be less than or equal to 10000"},
 		{withMaxSize("maxSize: 5.5"), "spec.maxSize: must be a whole number, not a decimal number"},

@@ -36,16 +36,27 @@ func Text(data []byte) string {
 
 // Suggest returns a hint that names the candidate nearest to a mistyped word, or "" if none is near.
 func Suggest(word string, candidates []string) string {
+	return hint(nearest(word, candidates))
+}
+
+func hint(meant string) string {
+	if meant == "" {
+		return ""
+	}
+	return fmt.Sprintf(" (did you mean %q?)", meant)
+}
+
+func nearest(word string, candidates []string) string {
 	best := ""
 	limit := len(word)/2 + 1
 	for _, candidate := range candidates {
+		if len(word)-len(candidate) >= limit {
+			continue // It is too far by its length alone, and a huge word would be slow to compare.
+		}
 		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); d < limit {
 			best = candidate
 			limit = d
 		}
 	}
-	if best == "" {
-		return ""
-	}
-	return fmt.Sprintf(" (did you mean %q?)", best)
+	return best
 }
