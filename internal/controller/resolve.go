@@ -10,9 +10,11 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/bootstrap"
+	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/settings"
@@ -57,8 +59,26 @@ type accepted struct {
 func acceptedOf(obj *v1alpha1.CherryNodePool) string {
 	a := accepted{*obj.Spec.DeepCopy(), pool.Overrides(obj.Annotations)}
 	a.Spec.Bootstrap = v1alpha1.Bootstrap{} // It may hold secrets.
-	data, _ := json.Marshal(a)              // Plain data cannot fail to encode.
+	return a.encode()
+}
+
+func (a accepted) encode() string {
+	data, _ := json.Marshal(a) // Plain data cannot fail to encode.
 	return string(data)
+}
+
+// Observed reports whether a pool's status has caught up with its last edit.
+// An edit of annotations leaves the generation as it is, so the accepted settings are compared too.
+func Observed(obj *v1alpha1.CherryNodePool) bool {
+	ready := meta.FindStatusCondition(obj.Status.Conditions, v1alpha1.ConditionReady)
+	if ready == nil || obj.Status.ObservedGeneration != obj.Generation {
+		return false
+	}
+	if ready.Reason == string(capacity.InvalidSpec) {
+		return true // The accepted settings stay behind for as long as the edit is refused.
+	}
+	var inForce accepted
+	return json.Unmarshal([]byte(obj.Status.Accepted), &inForce) == nil && inForce.encode() == acceptedOf(obj)
 }
 
 // Resolution is a pool object's settings in force.
@@ -85,12 +105,12 @@ func (r Reader) Resolve(ctx context.Context, obj *v1alpha1.CherryNodePool, last 
 		last = r.restore(ctx, obj)
 	}
 	hasFallback := last != nil && last.accepted != ""
-	if next.Rejected == nil && hasFallback && last.accepted != next.accepted {
+	if hasFallback && last.accepted != next.accepted {
 		// An edit of plans or regions cannot be checked without the catalogue, and nothing is bought without it either.
 		if catalogue == nil {
-			next.pending = true
+			next.pending = next.Rejected == nil
 		} else {
-			next.Rejected = newProblems(catalogue, last.Pool, next.Pool)
+			next.Rejected = errors.Join(next.Rejected, newProblems(catalogue, last.Pool, next.Pool))
 		}
 	}
 	switch {

@@ -62,3 +62,47 @@ func TestResolveAfterARestart(t *testing.T) {
 		})
 	}
 }
+
+func acceptedPool() *v1alpha1.CherryNodePool {
+	obj := &v1alpha1.CherryNodePool{
+		ObjectMeta: metav1.ObjectMeta{Name: "workers", Generation: 1, Annotations: map[string]string{}},
+		Spec: v1alpha1.PoolSpec{
+			MaxSize: 5, Plans: []string{"small"}, Regions: []string{"north"}, Bootstrap: v1alpha1.Bootstrap{Kubeadm: &v1alpha1.Kubeadm{}},
+		},
+	}
+	obj.Status = v1alpha1.PoolStatus{ObservedGeneration: 1, Accepted: acceptedOf(obj), Conditions: []metav1.Condition{{Type: v1alpha1.ConditionReady}}}
+	return obj
+}
+
+func TestARefusedEditNamesAllOfItsMistakes(t *testing.T) {
+	catalogue := offering.NewCatalogue([]cherry.Plan{{Slug: "small", Regions: []cherry.Region{{Slug: "north"}}}})
+	obj := acceptedPool()
+	obj.Annotations[v1alpha1.Group+"/paused"] = "yes"
+	obj.Spec.Plans = []string{"smal"}
+
+	r := Reader{Settings: &settings.Settings{Cluster: "prod"}}.Resolve(t.Context(), obj, nil, catalogue)
+	assert.ErrorContains(t, r.Rejected, "pauses the pool")
+	assert.ErrorContains(t, r.Rejected, `did you mean "small"`)
+}
+
+func TestObserved(t *testing.T) {
+	type object = v1alpha1.CherryNodePool
+	resize := func(o *object) { o.Annotations[v1alpha1.Group+"/min-size"] = "3" }
+	for _, tc := range []struct {
+		name string
+		edit func(*object)
+		want bool
+	}{
+		{"no edit", func(*object) {}, true},
+		{"another tool's annotation", func(o *object) { o.Annotations["example.com/note"] = "x" }, true},
+		{"a new pool", func(o *object) { o.Status = v1alpha1.PoolStatus{} }, false},
+		{"an edit of the bootstrap", func(o *object) { o.Generation++ }, false},
+		{"an edit that waits for the catalogue", func(o *object) { o.Spec.MaxSize++ }, false},
+		{"an edit of an annotation", resize, false},
+		{"a refused edit", func(o *object) { resize(o); o.Status.Conditions[0].Reason = "InvalidSpec" }, true},
+	} {
+		obj := acceptedPool()
+		tc.edit(obj)
+		assert.Equal(t, tc.want, Observed(obj), tc.name)
+	}
+}
