@@ -53,6 +53,36 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The cluster spends over 90% of its hourly cap.
+      - alert: CherryMonthNearLimit
+        expr: max(cherry_autoscaler_month_projected_spend / cherry_autoscaler_month_spend_limit) > 0.8
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The month is projected to cost {{ $value | humanizePercentage }} of --max-monthly-spend. At 100%, pools buy only up to their minimums.
+      - alert: CherryCreditLow
+        expr: min(cherry_autoscaler_credit_hours_left) < 72
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The team's credit lasts another {{ $value | printf "%.0f" }} hours. Hourly servers run only while it lasts.
+      - alert: CherryCreditAlmostGone
+        expr: min(cherry_autoscaler_credit_hours_left) < 12
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The team's credit lasts less than 12 hours. Top it up, or the hourly servers may be stopped.
+      - alert: CherryRolloutStopped
+        expr: max by (pool) (cherry_autoscaler_rollout_stopped) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The roll-out in pool {{ $labels.pool }} has stopped, because a new server failed.
+      - alert: CherryRolloutBlocked
+        # A blocked drain may be given up and tried again, so the time is summed.
+        expr: sum_over_time((max by (pool) (cherry_autoscaler_replacing_servers{stage="Blocked"}) > bool 0)[3h:1m]) > 60 and max by (pool) (cherry_autoscaler_replacing_servers) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The roll-out in pool {{ $labels.pool }} has been blocked for over an hour of the last three. `autoscaler status` says by what.
       - alert: CherryAPIThrottled
         expr: sum(rate(cherry_autoscaler_api_throttled_total[10m])) > 0.05
         for: 15m

@@ -13,6 +13,13 @@ tests:
       - {series: 'cherry_autoscaler_hourly_spend{currency="EUR"}', values: 8x120}
       - {series: 'cherry_autoscaler_hourly_spend_limit{currency="EUR"}', values: 10x120}
       - {series: cherry_autoscaler_api_throttled_total, values: 0+1x120}
+      - {series: 'cherry_autoscaler_month_projected_spend{currency="EUR"}', values: 790x120}
+      - {series: 'cherry_autoscaler_month_spend_limit{currency="EUR"}', values: 1000x120}
+      - {series: 'cherry_autoscaler_credit_hours_left', values: 73x120}
+      - {series: 'cherry_autoscaler_rollout_stopped{pool="a"}', values: 0x120}
+      - {series: 'cherry_autoscaler_replacing_servers{pool="a",stage="Blocked"}', values: 0x70 1x50}
+      - {series: 'cherry_autoscaler_replacing_servers{pool="a",stage="Waiting"}', values: 5x120}
+      - {series: 'cherry_autoscaler_replacing_servers{pool="finished",stage="Blocked"}', values: 1x100 0x20}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"} or ALERTS{alertname!="CherryServersKept"}', eval_time: 2h, exp_samples: []}
   - name: each kind of trouble raises its alert
@@ -28,6 +35,11 @@ tests:
       - {series: 'cherry_autoscaler_hourly_spend{currency="EUR"}', values: 9.5x120}
       - {series: 'cherry_autoscaler_hourly_spend_limit{currency="EUR"}', values: 10x120}
       - {series: cherry_autoscaler_api_throttled_total, values: 0+10x120}
+      - {series: 'cherry_autoscaler_month_projected_spend{currency="EUR"}', values: 810x120}
+      - {series: 'cherry_autoscaler_month_spend_limit{currency="EUR"}', values: 1000x120}
+      - {series: 'cherry_autoscaler_credit_hours_left', values: 11x120}
+      - {series: 'cherry_autoscaler_rollout_stopped{pool="a"}', values: 1x120}
+      - {series: 'cherry_autoscaler_replacing_servers{pool="b",stage="Blocked"}', values: 1x40 0x30 1x50}
     promql_expr_test:
       - expr: count by (alertname, pool) (ALERTS{alertstate="firing"})
         eval_time: 2h
@@ -40,6 +52,11 @@ tests:
           - {labels: '{alertname="CherryServersKept",pool="a"}', value: 1}
           - {labels: '{alertname="CherrySpendNearCap"}', value: 1}
           - {labels: '{alertname="CherryAPIThrottled"}', value: 1}
+          - {labels: '{alertname="CherryMonthNearLimit"}', value: 1}
+          - {labels: '{alertname="CherryCreditLow"}', value: 1}
+          - {labels: '{alertname="CherryCreditAlmostGone"}', value: 1}
+          - {labels: '{alertname="CherryRolloutStopped",pool="a"}', value: 1}
+          - {labels: '{alertname="CherryRolloutBlocked",pool="b"}', value: 1}
   - name: a kept server is shown with its reason, cost and age
     interval: 1m
     input_series:
@@ -56,6 +73,26 @@ tests:
               description: >-
                 The pool's kept servers cost 1.5 EUR an hour, and the first has been kept for 1h 0m 0s.
                 `autoscaler status` says how to let each one go.
+  - name: money is warned of early, with its figures
+    interval: 1m
+    input_series:
+      - {series: 'cherry_autoscaler_month_projected_spend{currency="EUR"}', values: 850x60}
+      - {series: 'cherry_autoscaler_month_spend_limit{currency="EUR"}', values: 1000x60}
+      - {series: 'cherry_autoscaler_credit_hours_left', values: 48.2x60}
+    alert_rule_test:
+      - alertname: CherryMonthNearLimit
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The month is projected to cost 85% of --max-monthly-spend. At 100%, pools buy only up to their minimums.
+      - alertname: CherryCreditLow
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The team's credit lasts another 48 hours. Hourly servers run only while it lasts.
+      - {alertname: CherryCreditAlmostGone, eval_time: 1h, exp_alerts: []}
   - name: no leader
     interval: 1m
     input_series:
