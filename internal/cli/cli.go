@@ -63,6 +63,7 @@ var commands = []func(*session) *cobra.Command{
 	validateCommand,
 	plansCommand,
 	statusCommand,
+	costsCommand,
 	waitCommand,
 	cleanupCommand,
 }

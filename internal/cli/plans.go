@@ -49,6 +49,7 @@ func plansCommand(s *session) *cobra.Command {
 		Use:   "plans",
 		Short: "List what is on sale, or what a pool would choose from",
 		Long: `Lists each plan in each region and market, with its shape, stock and hourly price.
+PRICE/MONTH is for a monthly term, which the autoscaler never buys.
 CPUS is the catalogue's count, which on bare metal is often cores and not threads.`,
 		Example: `  autoscaler plans --region=LT-Siauliai --min-cpu=8 --in-stock
   autoscaler plans --market=spot --sort=cpu -o json
@@ -134,6 +135,7 @@ func (f *planFilter) list(ctx context.Context, s *session) (planList, error) {
 			Key: o.Key, Type: o.Hardware.Type, Architecture: o.Architecture(), CPUs: o.Hardware.CPUs,
 			MemoryGB: float64(o.Hardware.Memory) / 1e9, DiskGB: float64(o.Hardware.Disk) / 1e9,
 			Stock: o.Stock, HourlyPrice: o.Price, Currency: catalogue.Currency,
+			Hourly: moneyOf(o.Price, catalogue.Currency), Monthly: moneyOf(o.Monthly, catalogue.Currency),
 		})
 	}
 	return list, nil
@@ -175,6 +177,9 @@ type planRow struct {
 	Stock        *int                `json:"stock"`
 	HourlyPrice  decimal.NullDecimal `json:"hourlyPrice"`
 	Currency     string              `json:"currency"`
+	// Hourly says the same as the two fields above, which scripts may rely on.
+	Hourly  *money `json:"hourly"`
+	Monthly *money `json:"monthly"`
 }
 
 type planList []planRow
@@ -190,10 +195,14 @@ func (l planList) print(w io.Writer) {
 		if r.Stock != nil {
 			stock = strconv.Itoa(*r.Stock)
 		}
+		monthly := "-"
+		if r.Monthly != nil {
+			monthly = r.Monthly.String()
+		}
 		rows = append(rows, []string{
 			r.Plan, r.Type, r.Architecture, fmt.Sprint(r.CPUs), fmt.Sprintf("%g GB", r.MemoryGB), fmt.Sprintf("%g GB", r.DiskGB),
-			r.Region, string(r.Market), stock, offering.Money(r.HourlyPrice, r.Currency),
+			r.Region, string(r.Market), stock, r.Hourly.String(), monthly,
 		})
 	}
-	table(w, "PLAN TYPE ARCH CPUS MEMORY DISK REGION MARKET STOCK PRICE/H", rows)
+	table(w, "PLAN TYPE ARCH CPUS MEMORY DISK REGION MARKET STOCK PRICE/H PRICE/MONTH", rows)
 }

@@ -5,10 +5,8 @@
 package costs
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -33,9 +31,11 @@ type Book struct {
 	// Currency is that of the latest prices. Rows in an earlier one are kept, and never added to these.
 	Currency  string    `json:"currency,omitempty"`
 	ChargedAt time.Time `json:"chargedAt,omitzero"`
-	// Running is the hourly cost of the servers that were billed then, and Unpriced counts those with no known price.
-	Running  int64 `json:"running,omitempty"`
-	Unpriced int   `json:"unpriced,omitempty"`
+	// Running is the hourly cost of the servers that were billed then, and RunningPrepaid is the prepaid ones' part of it.
+	Running        int64 `json:"running,omitempty"`
+	RunningPrepaid int64 `json:"runningPrepaid,omitempty"`
+	// Unpriced counts those with no known price.
+	Unpriced int `json:"unpriced,omitempty"`
 
 	Rows    map[rowKey]row        `json:"rows,omitempty"`
 	Cursors map[int]cursor        `json:"servers,omitempty"`
@@ -97,47 +97,6 @@ type Amounts struct {
 	Total, Used, Idle, Headroom, FailedJoin decimal.Decimal
 }
 
-// Entry is what one pool cost on one day, or a sum of such entries.
-type Entry struct {
-	Day            time.Time
-	Pool, Currency string
-	Amounts
-	// Prepaid is the part of the total that went to fixed terms.
-	Prepaid decimal.Decimal
-	// Observed is the part of the total whose use is known.
-	Observed decimal.Decimal
-}
-
-// Plus adds another entry's money. The currencies must be the same.
-func (e Entry) Plus(o Entry) Entry {
-	e.Amounts = Amounts{e.Total.Add(o.Total), e.Used.Add(o.Used), e.Idle.Add(o.Idle), e.Headroom.Add(o.Headroom), e.FailedJoin.Add(o.FailedJoin)}
-	e.Prepaid = e.Prepaid.Add(o.Prepaid)
-	e.Observed = e.Observed.Add(o.Observed)
-	return e
-}
-
-// UsedShare is the share of the observed money that pods requested, from 0 to 1. It is invalid if none was observed.
-func (e Entry) UsedShare() decimal.NullDecimal {
-	if !e.Observed.IsPositive() {
-		return decimal.NullDecimal{}
-	}
-	return decimal.NewNullDecimal(e.Used.DivRound(e.Observed, 4))
-}
-
-// Entries lists the last few days, today included, by day and then by pool.
-func (b *Book) Entries(days int, now time.Time) []Entry {
-	var entries []Entry
-	for key, r := range b.Rows {
-		if key.day > now.Unix()/day-int64(days) {
-			entries = append(entries, Entry{key.date(), key.pool, key.currency, r.amounts(), toDecimal(r.Prepaid), toDecimal(r.Observed)})
-		}
-	}
-	slices.SortFunc(entries, func(a, b Entry) int {
-		return cmp.Or(a.Day.Compare(b.Day), cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Currency, b.Currency))
-	})
-	return entries
-}
-
 // open readies the book for a charge.
 func (b *Book) open(currency string, now time.Time) {
 	if b.Rows == nil {
@@ -158,6 +117,7 @@ func (b *Book) open(currency string, now time.Time) {
 	}
 	b.ChargedAt = now.UTC()
 	b.Running = 0
+	b.RunningPrepaid = 0
 	b.Unpriced = 0
 }
 

@@ -132,6 +132,9 @@ func (ch *charge) countRunning(c *cursor, s *Server) {
 		rate = s.rate()
 	}
 	ch.Running += rate
+	if s.Prepaid {
+		ch.RunningPrepaid += rate
+	}
 	if rate == 0 {
 		ch.Unpriced++
 	}

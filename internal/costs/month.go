@@ -49,6 +49,11 @@ func (b *Book) HourlySpend() decimal.Decimal {
 	return toDecimal(b.Running)
 }
 
+// HourlyFromCredit is the part of HourlySpend that draws on the team's credit.
+func (b *Book) HourlyFromCredit() decimal.Decimal {
+	return toDecimal(b.Running - b.RunningPrepaid)
+}
+
 // SavedProjection is the projection for a reader of a saved book. It takes the servers of the last charge to have run since.
 func (b *Book) SavedProjection(now time.Time) decimal.Decimal {
 	from, end := monthOf(now)
