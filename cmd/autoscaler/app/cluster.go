@@ -12,6 +12,7 @@ import (
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/transport"
 	"sigs.k8s.io/cluster-autoscaler/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,8 +30,10 @@ type Cluster struct {
 	Kube   kubernetes.Interface
 	// Objects reaches our CRDs. Each kind has a rate limit of its own, apart from Kube's.
 	Objects client.WithWatch
-	// Mirror is true where CherryServers can be written.
+	// Mirror is true where CherryServers can be written. In a dry run, it is true where they can be read.
 	Mirror bool
+	// HistoryDenied is true where the history ConfigMap is out of reach.
+	HistoryDenied bool
 }
 
 // sharedScheme holds the built-in kinds, ours and the core's quota.
@@ -39,13 +42,26 @@ var sharedScheme = sync.OnceValues(func() (*runtime.Scheme, error) {
 	return scheme, errors.Join(clientscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), quotav1.AddToScheme(scheme))
 })
 
-// Connect prepares clients, and sends nothing. Only a command may fall back on the user's own kubeconfig:
+// connectLoop prepares the loop's clients. In a dry run none of them can write, nor can those that the core builds.
+func (o *Options) connectLoop() (*Cluster, error) {
+	if !o.DryRun {
+		return connect(o.Core.KubeClientOpts, false, nil)
+	}
+	cluster, err := connect(o.Core.KubeClientOpts, false, readOnly)
+	if err != nil {
+		return nil, err
+	}
+	return cluster, shareTransport(cluster.Config, &o.Core.KubeClientOpts)
+}
+
+// connect prepares clients, and sends nothing. Only a command may fall back on the user's own kubeconfig:
 // a loop that did so could start to scale whichever cluster happens to be current.
-func Connect(opts config.KubeClientOptions, command bool) (*Cluster, error) {
+func connect(opts config.KubeClientOptions, command bool, wrapper transport.WrapperFunc) (*Cluster, error) {
 	cfg, err := restConfig(opts, command)
 	if err != nil {
 		return nil, fmt.Errorf("find the cluster: %w; outside a pod, pass --kubeconfig", err)
 	}
+	cfg.Wrap(wrapper)
 	cfg.QPS = opts.KubeClientQPS
 	cfg.Burst = opts.KubeClientBurst
 	cfg.UserAgent = "cherry-autoscaler/" + settings.Version
@@ -89,7 +105,7 @@ func (f *Flags) Environment(offline bool) (cli.Environment, error) {
 		return cli.Environment{}, err
 	}
 	return cli.Environment{Fleet: o.FleetConfig(), Connect: func() (kubernetes.Interface, client.Client, error) {
-		cluster, err := Connect(o.Core.KubeClientOpts, true)
+		cluster, err := connect(o.Core.KubeClientOpts, true, nil)
 		if err != nil {
 			return nil, nil, err
 		}

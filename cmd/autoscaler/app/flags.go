@@ -125,6 +125,9 @@ func (f *Flags) Read() (*Options, error) {
 	o := &Options{Settings: s, Core: core, Leader: f.leader, Provider: cherryservers.Options{
 		PaidHourHold: s.PaidHourHold, OwnExpander: !f.set.Changed("expander"), FillCloudConfigPools: fillAll,
 	}}
+	if s.DryRun {
+		o.disableWrites()
+	}
 	if s.Client != nil {
 		o.API = fleet.NewAPI(*s.Client)
 	}

@@ -55,6 +55,7 @@ func (o *Options) Permissions() []PermissionGroup {
 			{API: "v1", Resources: "configmaps", Verbs: "create", Namespace: o.Namespace},
 			{API: "v1", Resources: "configmaps", Verbs: "get update", Namespace: o.Namespace, Name: o.RecordName},
 		}},
+		{"To keep costs and learned demand, and for `--max-monthly-spend`", o.MaxMonthlySpend.Valid, o.historyPermissions()},
 		{"Unless `--write-status-configmap=false`", core.WriteStatusConfigMap, []Permission{
 			{API: "v1", Resources: "configmaps", Verbs: "get update delete", Namespace: o.Namespace, Name: core.StatusConfigMapName},
 		}},
@@ -101,6 +102,11 @@ func (o *Options) Permissions() []PermissionGroup {
 	}
 }
 
+// historyPermissions leave out the right to create a ConfigMap, which is always needed.
+func (o *Options) historyPermissions() []Permission {
+	return []Permission{{API: "v1", Resources: "configmaps", Verbs: "get update", Namespace: o.Namespace, Name: o.HistoryName()}}
+}
+
 func (o *Options) requiredPermissions() (required []Permission) {
 	for _, group := range o.Permissions() {
 		if group.Required {
@@ -108,4 +114,18 @@ func (o *Options) requiredPermissions() (required []Permission) {
 		}
 	}
 	return required
+}
+
+// inUse returns the permissions that this process will use. A dry run uses only those that read.
+func (o *Options) inUse(permissions []Permission) (used []Permission) {
+	if !o.DryRun {
+		return permissions
+	}
+	for _, p := range permissions {
+		verbs := slices.DeleteFunc(strings.Fields(p.Verbs), func(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" })
+		if p.Verbs = strings.Join(verbs, " "); p.Verbs != "" {
+			used = append(used, p)
+		}
+	}
+	return used
 }

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
+
+	"cherry-autoscaler/internal/logging"
 )
 
 const preflightTimeout = 30 * time.Second
@@ -27,19 +29,28 @@ func preflight(ctx context.Context, o *Options, cluster *Cluster) error {
 	if err := cluster.Kube.Discovery().RESTClient().Get().AbsPath("/version").Do(ctx).Error(); err != nil {
 		return fmt.Errorf("reach the Kubernetes API at %s: %w", cluster.Config.Host, err)
 	}
-	if err := check(ctx, cluster.Kube, o.requiredPermissions()); err != nil {
+	missing := func(permissions []Permission) error { return check(ctx, cluster.Kube, o.inUse(permissions)) }
+	if err := missing(o.requiredPermissions()); err != nil {
 		return err
 	}
+	log := klog.FromContext(ctx)
 	if o.PoolObjects {
-		if err := check(ctx, cluster.Kube, tokenPermissions); err != nil {
-			klog.InfoS("Pools that need a join token for each server cannot buy", "cause", err.Error())
+		if err := missing(tokenPermissions); err != nil {
+			log.Info("Pools that need a join token for each server cannot buy", "cause", err.Error())
 		}
 	}
-	err := check(ctx, cluster.Kube, mirrorPermissions)
-	if err != nil {
-		klog.InfoS("Servers are not shown as CherryServer objects", "cause", err.Error())
+	if err := missing(o.historyPermissions()); err != nil {
+		cluster.HistoryDenied = true
+		logging.Warn(log, "Costs and learned demand are lost at each restart", logging.Key{Name: "cause", Value: err.Error()})
 	}
+	err := missing(mirrorPermissions)
 	cluster.Mirror = err == nil
+	switch {
+	case err != nil && o.DryRun:
+		log.Info("Requests on CherryServer objects to replace a server are not seen", "cause", err.Error())
+	case err != nil:
+		log.Info("Servers are not shown as CherryServer objects", "cause", err.Error())
+	}
 	return nil
 }
 

@@ -1,21 +1,15 @@
 package app
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/http/pprof"
-	"os"
 	"time"
 
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/leaderelection"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/component-base/metrics/legacyregistry"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/pkg/features"
@@ -34,6 +28,9 @@ const accessTimeout = 10 * time.Second
 func Serve(ctx context.Context, o *Options) error {
 	log := klog.FromContext(ctx)
 	log.Info("Starting cherry-autoscaler", "version", settings.Version, "cluster", o.Cluster, "project", o.Project)
+	if o.DryRun {
+		log.Info("This is a dry run: it reports what it would do, and changes nothing at Cherry or in the cluster")
+	}
 	for _, warning := range o.Warnings {
 		logging.Warn(log, warning)
 	}
@@ -77,7 +74,7 @@ func connectChecked(ctx context.Context, o *Options) (*Cluster, error) {
 		defer cancel()
 		access <- o.API.CheckAccess(ctx, o.Project)
 	}()
-	cluster, err := Connect(o.Core.KubeClientOpts, false)
+	cluster, err := o.connectLoop()
 	if err == nil {
 		err = preflight(ctx, o, cluster)
 	}
@@ -114,56 +111,4 @@ func listen(ctx context.Context, o *Options, monitors Monitors) (stop func(), er
 		}
 	}()
 	return func() { _ = server.Close() }, nil
-}
-
-func (o *Options) leaseNamespace() string {
-	return cmp.Or(o.Leader.ResourceNamespace, o.Namespace)
-}
-
-// elect runs lead while this process holds the lease. The lease is given up only after lead has returned.
-func elect(ctx context.Context, o *Options, cluster *Cluster, lead func(context.Context) error) error {
-	// A client of its own keeps a burst of other calls from delaying a renewal.
-	kube, err := kubernetes.NewForConfig(cluster.Config)
-	if err != nil {
-		return err
-	}
-	host, _ := os.Hostname() // The random part alone would do.
-	lock, err := resourcelock.New(o.Leader.ResourceLock, o.leaseNamespace(), o.Leader.ResourceName, kube.CoreV1(), kube.CoordinationV1(),
-		resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()[:8]})
-	if err != nil {
-		return fmt.Errorf("leader election: %w", err)
-	}
-	won := make(chan context.Context, 1)
-	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: lock, ReleaseOnCancel: true,
-		LeaseDuration: o.Leader.LeaseDuration.Duration, RenewDeadline: o.Leader.RenewDeadline.Duration, RetryPeriod: o.Leader.RetryPeriod.Duration,
-		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(term context.Context) { won <- term }, OnStoppedLeading: func() {}},
-	})
-	if err != nil {
-		return fmt.Errorf("leader election: %w", err)
-	}
-
-	campaign, resign := context.WithCancel(context.WithoutCancel(ctx))
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		elector.Run(campaign)
-	}()
-	defer func() {
-		resign()
-		<-ended
-	}()
-
-	select {
-	case <-ctx.Done():
-		return nil
-	case term := <-won:
-		leading, stop := context.WithCancel(ctx)
-		defer stop()
-		context.AfterFunc(term, stop)
-		if err := lead(leading); err != nil || ctx.Err() != nil {
-			return err
-		}
-		return errors.New("lost the leader's lease")
-	}
 }
