@@ -2,6 +2,6 @@ apiVersion: v2
 name: cherry-autoscaler
 description: The Kubernetes cluster autoscaler for Cherry Servers
 type: application
-version: 0.2.0
-appVersion: "0.2.0"
+version: 0.3.0
+appVersion: "0.3.0"
 keywords: [autoscaling, bare-metal, cherry-servers]

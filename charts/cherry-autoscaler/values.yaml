@@ -24,6 +24,11 @@ cherry:
   # Another address for the API, ending in /v1/.
   apiURL: ""
 
+# Logs and exports what would be bought, released or replaced, and does none of it. It is safe beside a live autoscaler.
+# The release gets read rights alone, its names end in -dry-run, and its pools are paused for every other autoscaler.
+# Helm leaves a pool that is not this release's as it is. `helm template` and Argo CD cannot see that, so list no such pool there.
+dryRun: false
+
 # Pools by name. Each is the spec of a CherryNodePool, and may add `annotations`.
 # One that gives no `bootstrap` joins by kubeadm.
 # Helm never deletes a pool. To retire one, remove it here, upgrade, and run `kubectl delete cherrynodepool NAME`.
@@ -35,6 +40,14 @@ pools: {}
 
 # Caps the hourly cost of all servers together, in the account's currency, such as "25.00".
 maxHourlySpend: ""
+# Stops purchases beyond pools' minimums once the month's spend would pass this amount, such as "5000". It deletes nothing.
+maxMonthlySpend: ""
+
+# These two are for pools that do not say.
+# How much free room to have ready: None, Balanced, Fast or Instant. Defaults to Balanced, or to None without the paid-hour hold.
+headroom: ""
+# How firmly new pods are sent to servers in use: None, Mild or Strong. Defaults to Mild.
+steering: ""
 
 # Secrets that pools made outside this chart name in userDataSecretRef. Those of `pools` need no entry.
 userDataSecrets: []

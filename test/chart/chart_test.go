@@ -110,6 +110,8 @@ func TestBadValuesAreNamed(t *testing.T) {
 		"/cherry/projectID":            "cherry: {projectID: abc}",
 		"either cherry.existingSecret": "cherry: {existingSecret: ''}",
 		"maxsize":                      "pools: {workers: {maxsize: 3}}",
+		"/headroom":                    "headroom: Quick",
+		"/disruption/replaceOn/0":      "pools: {workers: {disruption: {replaceOn: [Expired]}}}",
 		"needs cloudConfig":            "autoscalingGroups: [{name: a, minSize: 0, maxSize: 3}]",
 	} {
 		out, err := template(t, values, "minimal.yaml")

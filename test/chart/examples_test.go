@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"encoding/json"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,14 +11,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	buffer "k8s.io/autoscaler/cluster-autoscaler/apis/capacitybuffer/autoscaling.x-k8s.io/v1beta1"
 	quota "k8s.io/autoscaler/cluster-autoscaler/apis/capacityquota/autoscaling.x-k8s.io/v1beta1"
 	request "k8s.io/autoscaler/cluster-autoscaler/apis/provisioningrequest/autoscaling.x-k8s.io/v1"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/yaml"
 
 	"cherry-autoscaler/internal/bootstrap"
 	"cherry-autoscaler/internal/offering"
@@ -41,6 +42,8 @@ func TestEveryExampleLoads(t *testing.T) {
 				out, err := template(t, "{}", "minimal.yaml", entry.Name())
 				require.NoError(t, err, out)
 				checkPools(t, out)
+			case "gitops":
+				checkGitOps(t, text)
 			case "manifests":
 				assert.Len(t, objects[appsv1.Deployment](t, text), 1)
 				assert.Len(t, objects[rbacv1.ClusterRole](t, text), 1)
@@ -57,6 +60,27 @@ func TestEveryExampleLoads(t *testing.T) {
 		})
 		return nil
 	}))
+}
+
+// checkGitOps renders the chart that the file's last object names, with that object's values.
+func checkGitOps(t *testing.T, text string) {
+	t.Helper()
+	documents := strings.Split(text, "\n---\n")
+	var obj struct {
+		Spec struct {
+			Source struct { // Argo CD's.
+				Path string
+				Helm struct{ ValuesObject json.RawMessage }
+			}
+			Chart  struct{ Spec struct{ Chart string } } // Flux's.
+			Values json.RawMessage
+		}
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(documents[len(documents)-1]), &obj))
+	assert.Equal(t, chartDir, "../../"+obj.Spec.Source.Path+obj.Spec.Chart.Spec.Chart)
+	out, err := template(t, string(obj.Spec.Source.Helm.ValuesObject)+string(obj.Spec.Values))
+	require.NoError(t, err, out)
+	checkPools(t, out)
 }
 
 func checkPools(t *testing.T, text string) {
@@ -82,7 +106,7 @@ func checkPools(t *testing.T, text string) {
 func checkWorkload(t *testing.T, text string) {
 	t.Helper()
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, storagev1.AddToScheme, buffer.AddToScheme, quota.AddToScheme, request.AddToScheme)
+	builder := runtime.NewSchemeBuilder(clientscheme.AddToScheme, buffer.AddToScheme, quota.AddToScheme, request.AddToScheme)
 	require.NoError(t, builder.AddToScheme(scheme))
 	for document := range strings.SplitSeq(text, "\n---\n") {
 		_, _, err := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer().Decode([]byte(document), nil, nil)

@@ -34,7 +34,7 @@ extraArgs: {"--v": 4, "-logtostderr": null, "--scan-interval=5s": null, "--clust
 	args := podOf(t, values).Spec.Containers[0].Args
 	assert.Subset(t, args, []string{"--v=4", "--logtostderr", "--scan-interval=5s", "--cluster-name=other", "--cloud-config=/own"})
 	assert.NotContains(t, args, "--cluster-name=prod")
-	assert.Contains(t, render(t, values), `resourceNames: ["mine"]`, "the roles follow the flag")
+	assert.Contains(t, render(t, values), `resourceNames: ["mine", "mine-history"]`, "the roles follow the flag")
 }
 
 func TestBadExtraArgsAreRefused(t *testing.T) {
@@ -43,6 +43,7 @@ func TestBadExtraArgsAreRefused(t *testing.T) {
 		`{"--": 4}`:        "is not a flag's name",
 		`{"v 4": null}`:    "is not a flag's name",
 		`{"v=4": 5}`:       "has two values",
+		`{dry-run: true}`:  "set dryRun",
 		`{v: {level: 4}}`:  "/extraArgs/v",
 	} {
 		out, err := template(t, "extraArgs: "+values, "minimal.yaml")
@@ -59,6 +60,12 @@ func TestOnlyARealClusterIsHeldToTheKubernetesVersion(t *testing.T) {
 	out, err = testtool.Run(t, "", "helm", append(args, "--api-versions=v1/Pod")...)
 	require.Error(t, err)
 	assert.Contains(t, out, "Kubernetes 1.34 or later is needed")
+}
+
+func TestSettingsBecomeFlags(t *testing.T) {
+	assert.Len(t, podOf(t, "{}").Spec.Containers[0].Args, 3)
+	assert.Subset(t, podOf(t, "{maxMonthlySpend: 2000000, maxHourlySpend: 0, headroom: None, steering: Strong}").Spec.Containers[0].Args,
+		[]string{"--max-monthly-spend=2000000", "--max-hourly-spend=0", "--headroom=None", "--steering=Strong"})
 }
 
 func TestImageDigest(t *testing.T) {

@@ -2,10 +2,12 @@
 {{ default .Chart.Name .Values.nameOverride | trunc 63 | trimSuffix "-" }}
 {{- end }}
 
+{{/* A dry run's names differ from those of any live release, also of one with the same name or fullnameOverride. */}}
 {{- define "cherry.fullname" -}}
 {{- $name := include "cherry.name" . -}}
 {{- $full := ternary .Release.Name (printf "%s-%s" .Release.Name $name) (contains $name .Release.Name) -}}
-{{ default $full .Values.fullnameOverride | trunc 50 | trimSuffix "-" }}
+{{- $full = default $full .Values.fullnameOverride -}}
+{{- if .Values.dryRun }}{{ $full | trimSuffix "-dry-run" | trunc 42 | trimSuffix "-" }}-dry-run{{ else }}{{ $full | trunc 50 | trimSuffix "-" }}{{ end }}
 {{- end }}
 
 {{- define "cherry.serviceAccount" -}}
@@ -48,6 +50,11 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- if and (eq (get $annotations "meta.helm.sh/release-name") $release.Name) (eq (get $annotations "meta.helm.sh/release-namespace") $release.Namespace) }}true{{ end }}
 {{- end }}
 
+{{/* Whether a dry run must leave an object alone, since it is in the cluster and is someone else's: "true" or "". Takes a list: the root and the result of a lookup. */}}
+{{- define "cherry.leftAlone" -}}
+{{- if and (first .).Values.dryRun (last .) (not (include "cherry.owns" .)) }}true{{ end }}
+{{- end }}
+
 {{/* The cluster's pools, as YAML under `items`. There are none when Helm has no cluster to ask. */}}
 {{- define "cherry.livePools" -}}
 {{- if .Capabilities.APIVersions.Has "autoscaling.cherryservers.com/v1alpha1" }}
@@ -79,6 +86,7 @@ labels:
   {{- $name := regexReplaceAll "^-+" $key "" }}
   {{- if not (regexMatch "^[A-Za-z0-9][A-Za-z0-9._-]*(=|$)" $name) }}{{ fail (printf "extraArgs: %q is not a flag's name" $key) }}{{ end }}
   {{- if and (contains "=" $name) (not (kindIs "invalid" $value)) }}{{ fail (printf "extraArgs: %s has two values" (first (splitList "=" $name))) }}{{ end }}
+  {{- if regexMatch "^dry[-_]run(=|$)" $name }}{{ fail "extraArgs: set dryRun in place of dry-run, so that the rights and the pools follow it" }}{{ end }}
   {{- if hasKey $extra $name }}{{ fail (printf "extraArgs gives %s twice" $name) }}{{ end }}
   {{- $_ := set $extra $name $value }}
 {{- end }}
@@ -94,12 +102,15 @@ labels:
   {{- $_ := set $flags "nodes" $nodes }}
 {{- end }}
 {{- if or $v.cloudConfig $v.cloudConfigSecret.name }}{{ $_ := set $flags "cloud-config" "/etc/cherry/cloud-config" }}{{ end }}
-{{- if ne (toString $v.maxHourlySpend) "" }}{{ $_ := set $flags "max-hourly-spend" $v.maxHourlySpend }}{{ end }}
+{{- range $name, $value := dict "max-hourly-spend" $v.maxHourlySpend "max-monthly-spend" $v.maxMonthlySpend "headroom" $v.headroom "steering" $v.steering }}
+  {{- if include "cherry.text" $value }}{{ $_ := set $flags $name $value }}{{ end }}
+{{- end }}
+{{- if $v.dryRun }}{{ $_ := set $flags "dry-run" true }}{{ end }}
 {{- if $v.expanderPriorities }}{{ $_ := set $flags "expander" "priority,least-waste" }}{{ end }}
 {{- if $v.provisioningRequests.enabled }}{{ $_ := set $flags "enable-provisioning-requests" true }}{{ end }}
 {{- if $v.capacityQuotas.enabled }}{{ $_ := set $flags "capacity-quotas-enabled" true }}{{ end }}
 {{- if $v.capacityBuffers.enabled }}
-  {{- /* A dry run would need the right to create pods anywhere, which is the right to read any Secret. */}}
+  {{- /* A dry run of pods would need the right to create pods anywhere, which is the right to read any Secret. */}}
   {{- $_ := merge $flags (dict "capacity-buffer-controller-enabled" true "capacity-buffer-pod-injection-enabled" true "capacity-buffer-pod-dry-run-enabled" "false") }}
 {{- end }}
 {{- range $name, $value := $extra }}{{ $_ := set $flags $name $value }}{{ end }}
@@ -110,4 +121,18 @@ labels:
 {{- define "cherry.keep" -}}
 helm.sh/resource-policy: keep
 argocd.argoproj.io/sync-options: Prune=false,Delete=false
+{{- end }}
+
+{{/* A role's rules. A dry run keeps the verbs that read. Takes a list: the root and the name of the template that has the rules. */}}
+{{- define "cherry.rules" -}}
+{{- $rules := include (last .) (first .) -}}
+{{- if (first .).Values.dryRun }}
+  {{- range $rule := fromYamlArray $rules }}
+    {{- $verbs := list }}
+    {{- range $rule.verbs }}{{ if has . (list "get" "list" "watch") }}{{ $verbs = append $verbs . }}{{ end }}{{ end }}
+    {{- if $verbs }}{{ list (set $rule "verbs" $verbs) | toYaml | nindent 2 }}{{ end }}
+  {{- end }}
+{{- else }}
+  {{- $rules }}
+{{- end }}
 {{- end }}

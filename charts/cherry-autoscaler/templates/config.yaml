@@ -12,6 +12,8 @@ data:
   {{- end }}
 {{- end }}
 {{- with .Values.expanderPriorities }}
+{{- /* The core fixes this name, so a dry run reads a live autoscaler's table where there is one. */}}
+{{- if not (include "cherry.leftAlone" (list $ (and $.Values.dryRun (lookup "v1" "ConfigMap" $.Release.Namespace "cluster-autoscaler-priority-expander")))) }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -30,4 +32,5 @@ data:
     {{ int $priority }}: {{ toJson $patterns }}
     {{- end }}
     {{- end }}
+{{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- if .Values.bootstrapTokens.enabled }}
+{{- if and .Values.bootstrapTokens.enabled (not .Values.dryRun) }}
 # RBAC cannot limit which Secrets are created or deleted. Without this policy, the right to make
 # join tokens would be the right to delete any Secret in kube-system, or to make any service account's token.
 apiVersion: admissionregistration.k8s.io/v1
