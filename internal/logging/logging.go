@@ -1,4 +1,4 @@
-// Package logging adds warnings to contextual logging, which has only information and errors.
+// Package logging adds warnings to contextual logging, which has only information and errors, and keeps repeats out of the log.
 package logging
 
 import (
@@ -24,7 +24,11 @@ func With(log klog.Logger, keys ...Key) klog.Logger {
 
 // Warn logs a warning. In the text format the line starts with W. Other formats get the key severity=warning.
 func Warn(log klog.Logger, message string, keys ...Key) {
-	if _, isText := log.GetSink().(textlogger.KlogBufferWriter); !isText {
+	sink := log.GetSink()
+	if filtered, ok := sink.(quietSink); ok {
+		sink = filtered.next
+	}
+	if _, isText := sink.(textlogger.KlogBufferWriter); !isText {
 		With(log, keys...).WithCallDepth(1).Info(message, "severity", "warning")
 		return
 	}
