@@ -21,9 +21,11 @@ type Target struct {
 // idleAfter is how long after the last rise in demand a pool stops expecting more pods.
 const idleAfter = time.Hour
 
-// threshold asks for room for a share of the rises of the last day, and for some slots at least.
+// threshold asks for room for a share of the last day's rises, or of its misses while a trend is followed.
 type threshold struct {
-	share, least float64
+	ofRises, ofMisses float64
+	// least is the room to have in any case, unless the pool is idle.
+	least float64
 }
 
 type policy struct {
@@ -31,10 +33,15 @@ type policy struct {
 	buysAhead   bool
 }
 
+// The shares were chosen with a model of `make replay`, for the least waiting at each level's price.
 var policies = map[v1alpha1.Headroom]policy{
-	v1alpha1.HeadroomBalanced: {keep: threshold{0.8, 0}},
-	v1alpha1.HeadroomFast:     {order: threshold{0.5, 1}, keep: threshold{0.9, 3}, buysAhead: true},
-	v1alpha1.HeadroomInstant:  {order: threshold{0.85, 1}, keep: threshold{0.95, 3}, buysAhead: true},
+	v1alpha1.HeadroomBalanced: {keep: threshold{ofRises: 0.82}},
+	v1alpha1.HeadroomFast: {
+		order: threshold{ofRises: 0.5, ofMisses: 0.7, least: 1}, keep: threshold{ofRises: 0.88, ofMisses: 0.9, least: 3}, buysAhead: true,
+	},
+	v1alpha1.HeadroomInstant: {
+		order: threshold{ofRises: 0.85, ofMisses: 0.85, least: 1}, keep: threshold{ofRises: 0.95, ofMisses: 0.95, least: 3}, buysAhead: true,
+	},
 }
 
 // Target returns the free room that a level asks for. None and unknown levels ask for none.
@@ -55,14 +62,14 @@ func (h *History) Target(level v1alpha1.Headroom, now time.Time) Target {
 	switch {
 	case !active:
 	case !p.buysAhead:
-		keep = quantile(o.rises, p.keep.share)
+		keep = quantile(o.rises, p.keep.ofRises)
 	case o.followsTrend:
-		order = max(o.peak(p.order.share)-h.Demand, p.order.least)
-		keep = max(o.peak(p.keep.share)-h.Demand, p.keep.least)
+		order = max(o.peak(p.order.ofMisses)-h.Demand, p.order.least)
+		keep = max(o.peak(p.keep.ofMisses)-h.Demand, p.keep.least)
 		target.Forecast, target.HasForecast = o.trend, true
 	default:
-		order = max(quantile(o.rises, p.order.share), p.order.least)
-		keep = max(quantile(o.rises, p.keep.share), p.keep.least)
+		order = max(quantile(o.rises, p.order.ofRises), p.order.least)
+		keep = max(quantile(o.rises, p.keep.ofRises), p.keep.least)
 	}
 	if p.buysAhead && o.surge > 0 {
 		order = max(order, o.surge-h.Demand)
