@@ -73,7 +73,7 @@ test-unit: $(TOOLS)/helm $(TOOLS)/kubeadm ## Run all but the end-to-end test, un
 	@$(if $(findstring -race,$(RACE)),true,echo "There is no C compiler, so the race detector is off.")
 	$(RACE) -shuffle=on -timeout 30m ./...
 
-test-e2e: build $(KUBE) $(TOOLS)/etcd $(TOOLS)/helm previous-release ## Run the binary and the chart on a real control plane
+test-e2e: build sandbox $(TOOLS)/helm previous-release ## Run the binary and the chart on a real control plane
 	go test -tags e2e -count=1 -timeout 30m ./test/e2e
 
 test-dist: dist $(KUBE) $(TOOLS)/etcd ## Unpack dist/ elsewhere, and scale a cluster with those files alone

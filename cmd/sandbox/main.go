@@ -1,5 +1,6 @@
 // Command sandbox runs the real autoscaler against a local control plane and a simulated Cherry API.
 // It must be started from the repository's root, as `make demo` and `make playground` do.
+// `sandbox fault` and `sandbox undo` talk to a playground that is running.
 package main
 
 import (
@@ -10,8 +11,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
@@ -37,7 +36,12 @@ func main() {
 	flag.Parse()
 	klog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	err := run(ctx, *stay)
+	var err error
+	if flag.NArg() > 0 {
+		err = sendFault(ctx, flag.Args())
+	} else {
+		err = run(ctx, *stay)
+	}
 	interrupted := ctx.Err() != nil
 	stop()
 	if err != nil && !interrupted {
@@ -71,18 +75,20 @@ func run(ctx context.Context, stay bool) (err error) {
 			return err
 		}
 	}
-	d.autoscaler, err = box.Spawn(autoscaler, box.Env(), "--kubeconfig="+box.Kubeconfig, "--address=127.0.0.1:0",
-		"--cluster-name=demo", "--node-group-auto-discovery=cherryservers", "--scan-interval=2s")
+	args := []string{
+		"--kubeconfig=" + box.Kubeconfig, "--address=127.0.0.1:0", "--cluster-name=demo", "--node-group-auto-discovery=cherryservers", "--scan-interval=2s",
+	}
+	play := d.play
+	if stay {
+		play, args = d.stay, append(args, "--max-node-provision-time="+joinDeadline.String())
+		if err := d.addSpot(ctx); err != nil {
+			return err
+		}
+	}
+	d.autoscaler, err = box.Spawn(autoscaler, box.Env(), args...)
 	if err != nil {
 		return err
 	}
 	fmt.Printf("Started %s. Here a server deploys in %s, not 15 minutes, and is not held for its paid hour.\n", autoscaler, deployTime)
-	if !stay {
-		return d.play(ctx)
-	}
-
-	path, _ := filepath.Abs(tools)
-	fmt.Printf("\nIn another terminal:\n\n  export PATH=%s:%s:$PATH KUBECONFIG=%s\n  export %s\n", filepath.Dir(path), path, box.Kubeconfig, strings.Join(box.Env(), " "))
-	fmt.Printf("  kubectl scale deployment web --replicas=6\n  kubectl get cherry\n  autoscaler status\n\nLogs are in %s. Ctrl-C ends it all.\n", box.Dir)
-	return d.watch(ctx, func(snapshot) bool { return false })
+	return play(ctx)
 }

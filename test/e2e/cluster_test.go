@@ -194,11 +194,16 @@ func (c *cluster) get(r *replica, path string) string {
 }
 
 // await polls, since a real control plane has no fake time.
+func await(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(50 * time.Millisecond) {
+		require.True(t, time.Now().Before(deadline), "gave up waiting for %s", what)
+	}
+}
+
 func (c *cluster) await(what string, holds func() bool) {
 	c.t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(50 * time.Millisecond) {
-		require.True(c.t, time.Now().Before(deadline), "gave up waiting for %s", what)
-	}
+	await(c.t, what, holds)
 }
 
 func (c *cluster) awaitCount(what string, count func() int, want int) {
@@ -212,6 +217,14 @@ func (c *cluster) awaitOutput(args, want string) {
 		time.Sleep(250 * time.Millisecond)
 		out, _ := c.Tool(c.t.Context(), "", "kubectl", strings.Fields(args)...)
 		return strings.Contains(out, want)
+	})
+}
+
+func (c *cluster) awaitLog(r *replica, want string) {
+	c.t.Helper()
+	c.await(want+" in the log", func() bool {
+		require.NoError(c.t, r.Ended())
+		return strings.Contains(r.Log(), want)
 	})
 }
 

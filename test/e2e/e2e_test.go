@@ -46,6 +46,7 @@ pools:
 	c.awaitOutput("get cherrynodepool workers", "True")
 	standby := c.startPod(loud...)
 	c.await("the standby's health check", func() bool { return c.get(standby, "/health-check") == "OK" })
+	c.awaitLog(standby, "Standing by: another cherry-autoscaler holds the lease")
 
 	c.deploy("3", "nodeSelector: {node-role.kubernetes.io/worker: ''}, tolerations: [{key: team, operator: Exists}]")
 	c.awaitCount("orders", c.orders, 3)
@@ -184,8 +185,7 @@ func TestSchemaAndPolicyRefuse(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	c.install("{}")
-	c.kubectl("apply --dry-run=server --filename=" + root + "examples/pools")
-	c.kubectl("apply --dry-run=server --force-conflicts --server-side --filename=" + root + "examples/manifests/minimal.yaml")
+	c.checkExamples()
 	const good = "plans: [a], bootstrap: {kubeadm: {}}"
 	for message, spec := range map[string]string{
 		"maxSize must be at least minSize":  "minSize: 2, " + good,

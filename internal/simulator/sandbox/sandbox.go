@@ -55,6 +55,7 @@ type Sandbox struct {
 	caPEM         []byte
 	api           *httptest.Server
 	pods          corelisters.PodLister
+	nodes         corelisters.NodeLister
 	stopKubelets  func()
 
 	mu        sync.Mutex
@@ -138,12 +139,14 @@ func (s *Sandbox) startKubelets(ctx context.Context) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	factory := informers.NewSharedInformerFactory(s.Kube, 0)
 	s.pods = factory.Core().V1().Pods().Lister()
+	s.nodes = factory.Core().V1().Nodes().Lister()
 	factory.Start(ctx.Done())
 	kubelets := &simulator.Kubelets{Cloud: s.Cloud, Kube: s.Kube, Authenticate: s.authenticate, Leases: true}
 	var running sync.WaitGroup
 	running.Go(func() {
 		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			_, err := kubelets.Sync(ctx, s.Pods())
+			inTouch, err := kubelets.Sync(ctx, s.Pods())
+			err = errors.Join(err, s.reportBack(ctx, inTouch))
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.joinErr = err
