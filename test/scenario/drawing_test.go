@@ -6,43 +6,61 @@ import (
 	"math"
 )
 
-// drawChart draws demand, fleet and spend of two replays as SVG.
-func drawChart(baseline, ours []sample) []byte {
-	const left, width, height, gap = 50.0, 890.0, 130.0, 50.0
-	hours := max(baseline[len(baseline)-1].hour, ours[len(ours)-1].hour)
-	var svg bytes.Buffer
-	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="960" height="550" font-family="sans-serif" font-size="12">`+"\n")
-	fmt.Fprintln(&svg, `<rect width="960" height="550" fill="white"/>`)
-	fmt.Fprintln(&svg, `<text x="720" y="22" fill="#c2703a">━ baseline</text><text x="810" y="22" fill="#1f5fa8">━ cherry-autoscaler</text>`)
-	for i, panel := range []struct {
-		title string
-		value func(sample) float64
-	}{
-		{"Demand: CPUs that pods ask for, waiting or running", func(s sample) float64 { return s.demand }},
-		{"Fleet: CPUs of the servers being paid for", func(s sample) float64 { return s.fleet }},
-		{"Spend so far, EUR", func(s sample) float64 { return s.bill }},
-	} {
-		top, peak := 32+float64(i)*(height+gap), 1.0
-		for _, s := range append(baseline[:len(baseline):len(baseline)], ours...) {
-			peak = max(peak, panel.value(s))
-		}
-		peak = math.Ceil(peak/20) * 20
-		fmt.Fprintf(&svg, `<text x="%g" y="%g" font-weight="bold">%s</text>`+"\n", left, top-10, panel.title)
-		for _, share := range []float64{0, 0.5, 1} {
-			y := top + height*(1-share)
-			fmt.Fprintf(&svg, `<path d="M%g %gh%g" stroke="#ddd"/><text x="%g" y="%g" text-anchor="end">%g</text>`+"\n", left, y, width, left-6, y+4, peak*share)
-		}
-		for hour := 0.0; hour < hours; hour += 6 * math.Ceil(hours/48) {
-			fmt.Fprintf(&svg, `<text x="%.0f" y="%g" text-anchor="middle" fill="#666">%g h</text>`+"\n", left+width*hour/hours, top+height+16, hour)
-		}
-		for line, samples := range [][]sample{baseline, ours} {
-			fmt.Fprintf(&svg, `<polyline fill="none" stroke="%s" stroke-opacity="0.85" points="`, []string{"#c2703a", "#1f5fa8"}[line])
-			for _, s := range samples {
-				fmt.Fprintf(&svg, "%.0f,%.0f ", left+width*s.hour/hours, top+height*(1-panel.value(s)/peak))
-			}
-			fmt.Fprintln(&svg, `"/>`)
-		}
+// axis has round ends and round steps.
+type axis struct{ low, high, step float64 }
+
+func newAxis(low, high float64) axis {
+	span := max(high-low, 1)
+	step := math.Pow(10, math.Floor(math.Log10(span)))
+	switch {
+	case span < 2*step:
+		step /= 5
+	case span < 5*step:
+		step /= 2
 	}
-	fmt.Fprintln(&svg, "</svg>")
+	return axis{max(0, math.Ceil(low/step)-1) * step, (math.Floor(high/step) + 1) * step, step}
+}
+
+func (a axis) share(value float64) float64 { return (value - a.low) / (a.high - a.low) }
+
+func (a axis) marks() (values []float64) {
+	for value := a.low; value < a.high+a.step/2; value += a.step {
+		values = append(values, value)
+	}
+	return values
+}
+
+// drawChart draws each case's mean wait against its bill, as SVG.
+func drawChart(cases []replayCase, outcomes map[string]outcome) []byte {
+	const left, top, width, height = 60.0, 44.0, 560.0, 300.0
+	cheapest, dearest, slowest := math.Inf(1), 0.0, 0.0
+	for _, o := range outcomes {
+		cheapest, dearest, slowest = min(cheapest, o.Bill), max(dearest, o.Bill), max(slowest, o.MeanWait)
+	}
+	bills, waits := newAxis(cheapest, dearest), newAxis(0, slowest)
+	x := func(bill float64) float64 { return left + width*bills.share(bill) }
+	y := func(wait float64) float64 { return top + height*(1-waits.share(wait)) }
+
+	var svg bytes.Buffer
+	line := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }
+	line(`<svg xmlns="http://www.w3.org/2000/svg" width="760" height="400" font-family="sans-serif" font-size="13">`)
+	line(`<rect width="760" height="400" fill="white"/>`)
+	line(`<text x="%g" y="24" font-weight="bold">A pod's mean wait against the bill. Lower and further left is better.</text>`, left)
+	for _, wait := range waits.marks() {
+		line(`<path d="M%g %.0fh%g" stroke="#ddd"/><text x="%g" y="%.0f" text-anchor="end" fill="#666">%.6g s</text>`, left, y(wait), width, left-8, y(wait)+4, wait)
+	}
+	for _, bill := range bills.marks() {
+		line(`<path d="M%.0f %gv%g" stroke="#ddd"/><text x="%.0f" y="%g" text-anchor="middle" fill="#666">%.6g</text>`, x(bill), top, height, x(bill), top+height+18, bill)
+	}
+	line(`<text x="%g" y="%g" text-anchor="middle" fill="#666">Bill, EUR</text>`, left+width/2, top+height+42)
+	for _, c := range cases {
+		o, color := outcomes[c.name], "#1f5fa8"
+		if c.baseline {
+			color = "#c2703a"
+		}
+		line(`<g fill="%s" transform="translate(%.0f %.0f)"><circle r="5"/><text x="9" y="-7">%s: %.0f s, %.0f EUR</text></g>`,
+			color, x(o.Bill), y(o.MeanWait), c.name, o.MeanWait, o.Bill)
+	}
+	line("</svg>")
 	return svg.Bytes()
 }

@@ -1,48 +1,42 @@
 package scenario
 
 import (
-	"math"
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/tainttoleration"
 
 	"cherry-autoscaler/internal/nodestate"
 )
 
-// requested holds what the pods of each node ask for, in thousandths.
-type requested map[string]map[corev1.ResourceName]int64
-
-func (r requested) add(node string, pod *corev1.Pod) {
-	if r[node] == nil {
-		r[node] = map[corev1.ResourceName]int64{}
-	}
-	for name, amount := range pod.Spec.Containers[0].Resources.Requests {
-		r[node][name] += amount.MilliValue()
-	}
-}
-
-// schedule binds each pod to the least allocated node that fits it, as kube-scheduler does by default.
+// schedule binds each waiting pod, oldest first, to the node that kube-scheduler would choose.
 func (w *world) schedule() {
 	pods := w.kube.Pods()
 	if w.noScheduler || !slices.ContainsFunc(pods, func(p *corev1.Pod) bool { return p.Spec.NodeName == "" }) {
 		return
 	}
-	used, nodes := requested{}, w.kube.Nodes()
+	placed, nodes := map[string][]*corev1.Pod{}, w.kube.Nodes()
 	for _, pod := range pods {
-		used.add(pod.Spec.NodeName, pod)
+		placed[pod.Spec.NodeName] = append(placed[pod.Spec.NodeName], pod)
 	}
 	for _, pod := range pods {
 		if pod.Spec.NodeName != "" {
 			continue
 		}
-		best := w.bestNode(pod, nodes, used)
+		best := w.bestNode(pod, nodes, placed)
 		if best == "" && len(pod.Status.Conditions) > 0 {
 			continue
 		}
-		used.add(best, pod)
+		placed[best] = append(placed[best], pod)
 		pod = pod.DeepCopy()
 		pod.Spec.NodeName = best
 		pod.Status.Conditions = nil
@@ -57,42 +51,91 @@ func (w *world) schedule() {
 
 const schedulersReason = "no node is available, says the scheduler"
 
-func (w *world) bestNode(pod *corev1.Pod, nodes []*corev1.Node, used requested) string {
-	best, bestScore := "", math.Inf(-1)
+// bestNode returns "" if none fits. Ties, which kube-scheduler breaks at random, go to the node with fewer pods, and then by name.
+func (w *world) bestNode(pod *corev1.Pod, nodes []*corev1.Node, placed map[string][]*corev1.Pod) string {
+	var feasible []fwk.NodeInfo
 	for _, node := range nodes {
-		score, fits := w.fit(pod, node, used[node.Name])
-		if fits && score > bestScore && (w.veto == nil || !w.veto(pod, node)) {
-			best = node.Name
-			bestScore = score
+		if admits(node, pod) && hasRoom(node, placed[node.Name], pod) && (w.veto == nil || !w.veto(pod, node)) {
+			info := framework.NewNodeInfo(placed[node.Name]...)
+			info.SetNode(node)
+			feasible = append(feasible, info)
 		}
 	}
-	return best
+	if len(feasible) == 0 {
+		return ""
+	}
+	return slices.MaxFunc(w.score(pod, feasible), func(a, b fwk.NodeScore) int {
+		return cmp.Or(cmp.Compare(a.Score, b.Score), len(placed[b.Name])-len(placed[a.Name]))
+	}).Name
 }
 
-func (w *world) fit(pod *corev1.Pod, node *corev1.Node, used map[corev1.ResourceName]int64) (score float64, fits bool) {
-	if node.Spec.Unschedulable || !nodestate.IsReady(node) || !labels.SelectorFromValidatedSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels)) {
-		return 0, false
+func admits(node *corev1.Node, pod *corev1.Pod) bool {
+	repels := func(taint corev1.Taint) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule &&
+			!slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) })
 	}
-	for _, taint := range node.Spec.Taints {
-		if slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) }) {
-			continue
-		}
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule {
-			return 0, false
-		}
-		score -= 10
-	}
+	return !node.Spec.Unschedulable && nodestate.IsReady(node) && !slices.ContainsFunc(node.Spec.Taints, repels) &&
+		labels.SelectorFromValidatedSet(pod.Spec.NodeSelector).Matches(labels.Set(node.Labels))
+}
+
+func hasRoom(node *corev1.Node, placed []*corev1.Pod, pod *corev1.Pod) bool {
 	for name, amount := range pod.Spec.Containers[0].Resources.Requests {
 		total := node.Status.Allocatable[name]
-		free := total.MilliValue() - used[name] - amount.MilliValue()
+		free := total.MilliValue() - amount.MilliValue()
+		for _, other := range placed {
+			taken := other.Spec.Containers[0].Resources.Requests[name]
+			free -= taken.MilliValue()
+		}
 		if free < 0 {
-			return 0, false
+			return false
 		}
-		share := float64(free) / float64(max(1, total.MilliValue()))
-		if w.packed {
-			share = -share
-		}
-		score += share
 	}
-	return score, true
+	return true
 }
+
+// score runs kube-scheduler's own TaintToleration, NodeResourcesFit and BalancedAllocation, at their default weights.
+// It leaves out affinity, topology spread (also the default one for a ReplicaSet's pods), image locality,
+// and the sampling of nodes in a cluster of over 100.
+func (w *world) score(pod *corev1.Pod, nodes []fwk.NodeInfo) fwk.NodeScoreList {
+	resources := []config.ResourceSpec{{Name: string(corev1.ResourceCPU), Weight: 1}, {Name: string(corev1.ResourceMemory), Weight: 1}}
+	strategy := &config.ScoringStrategy{Type: config.LeastAllocated, Resources: resources}
+	if w.packed {
+		strategy.Type = config.MostAllocated
+	}
+	total := make(fwk.NodeScoreList, len(nodes))
+	add := func(weight int64, plugin fwk.Plugin, err error) {
+		w.must(err)
+		for i, s := range w.scoreBy(plugin, pod, nodes) {
+			total[i] = fwk.NodeScore{Name: s.Name, Score: total[i].Score + weight*s.Score}
+		}
+	}
+	plugin, err := tainttoleration.New(w.ctx, nil, noDevices{}, feature.Features{})
+	add(3, plugin, err)
+	plugin, err = noderesources.NewFit(w.ctx, &config.NodeResourcesFitArgs{ScoringStrategy: strategy}, noDevices{}, feature.Features{})
+	add(1, plugin, err)
+	plugin, err = noderesources.NewBalancedAllocation(w.ctx, &config.NodeResourcesBalancedAllocationArgs{Resources: resources}, noDevices{}, feature.Features{})
+	add(1, plugin, err)
+	return total
+}
+
+func (w *world) scoreBy(plugin fwk.Plugin, pod *corev1.Pod, nodes []fwk.NodeInfo) fwk.NodeScoreList {
+	state, scorer := framework.NewCycleState(), plugin.(fwk.ScorePlugin)
+	if status := plugin.(fwk.PreScorePlugin).PreScore(w.ctx, state, pod, nodes); status.IsSkip() {
+		return nil
+	}
+	scores := make(fwk.NodeScoreList, len(nodes))
+	for i, node := range nodes {
+		score, status := scorer.Score(w.ctx, state, pod, node)
+		w.must(status.AsError())
+		scores[i] = fwk.NodeScore{Name: node.Node().Name, Score: score}
+	}
+	if normalizer := scorer.ScoreExtensions(); normalizer != nil {
+		w.must(normalizer.NormalizeScore(w.ctx, state, pod, scores).AsError())
+	}
+	return scores
+}
+
+// noDevices is all that those plugins need of the scheduler.
+type noDevices struct{ fwk.Handle }
+
+func (noDevices) SharedDRAManager() fwk.SharedDRAManager { return nil }
