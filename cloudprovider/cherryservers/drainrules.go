@@ -40,7 +40,7 @@ func NewDrainRules(opts config.AutoscalingOptions, listers kubeutil.ListerRegist
 	return &DrainRules{all: all, forDeleted: forDeleted, listers: listers}
 }
 
-// Blocker says what would stop the drain of a silent node if it were live, or is empty.
+// Blocker says what would stop the drain of a node, or is empty. A silent one is judged as if it were live.
 func (d *DrainRules) Blocker(node *corev1.Node, pods []*corev1.Pod) string {
 	if nodestate.ScaleDownDisabled(node) {
 		return "its node has the annotation scale-down-disabled"
@@ -58,7 +58,7 @@ func (d *DrainRules) Blocker(node *corev1.Node, pods []*corev1.Pod) string {
 		}
 		status := applied.Drainable(context.Background(), &d.context, pod, framework.NewNodeInfo(node, nil))
 		if status.Outcome == drainability.BlockDrain {
-			return "pod " + nodestate.PodName(pod) + " cannot be evicted (" + status.BlockingReason.String() + ")"
+			return cannotEvict(pod, status.BlockingReason.String())
 		}
 		if status.Outcome == drainability.WaitForCompletion {
 			return "pod " + nodestate.PodName(pod) + " must run to its end"

@@ -3,6 +3,7 @@ package cherryservers
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/cluster-autoscaler/pkg/core/scaledown"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/clustersnapshot"
 )
@@ -29,4 +30,10 @@ func (s presentDrainsStatus) DeletionsInProgress() (empty, drained []string) {
 		_, err := s.snapshot.GetNodeInfo(name)
 		return err != nil
 	})
+}
+
+// nodesBeingDeleted names the nodes that the core is draining or deleting.
+func nodesBeingDeleted(status scaledown.ActuationStatus) sets.Set[string] {
+	empty, drained := status.DeletionsInProgress()
+	return sets.New(slices.Concat(empty, drained)...)
 }

@@ -17,13 +17,15 @@ import (
 
 // These hooks tell the fleet when the core refuses to scale, so that no pool claims that it can buy.
 
-// unhealthyCheck runs at the end of each loop.
+// unhealthyCheck runs at the end of each loop, where the purchases that no pod waits for are made too.
 type unhealthyCheck struct {
 	status.AutoscalingStatusProcessor
 	provider *Provider
+	ahead    *ahead
 }
 
 func (u unhealthyCheck) Process(ctx context.Context, ca *cacontext.AutoscalingContext, registry *clusterstate.ClusterStateRegistry, now time.Time) error {
+	u.ahead.finish(ctx, ca)
 	var halt capacity.Halt
 	if !registry.IsClusterHealthy() {
 		halt.All = fmt.Sprintf("all scaling has halted while %d nodes are unready, which is more than --ok-total-unready-count and --max-total-unready-percentage allow",

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -13,6 +14,7 @@ import (
 	registry "sigs.k8s.io/cluster-autoscaler/pkg/cloudprovider/builder"
 	"sigs.k8s.io/cluster-autoscaler/pkg/core"
 	coreoptions "sigs.k8s.io/cluster-autoscaler/pkg/core/options"
+	"sigs.k8s.io/cluster-autoscaler/pkg/core/scaleup/orchestrator"
 	"sigs.k8s.io/cluster-autoscaler/pkg/loop"
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/scaledowncandidates"
 	csiprovider "sigs.k8s.io/cluster-autoscaler/pkg/simulator/csi/provider"
@@ -26,6 +28,7 @@ type carrier struct {
 	informers.SharedInformerFactory
 	provider *Provider
 	upcoming *upcoming
+	replacer *replacer
 	err      error
 }
 
@@ -53,6 +56,7 @@ func (p *Provider) Build(ctx context.Context, b *builder.AutoscalerBuilder, fact
 	if !ok {
 		return nil, fmt.Errorf("the core built a %T, which the hooks do not know", built)
 	}
+	c.replacer.rules = NewDrainRules(autoscaler.AutoscalingOptions, autoscaler.ListerRegistry)
 	c.upcoming.registry = autoscaler.ClusterStateRegistry
 	c.upcoming.defaults = autoscaler.NodeGroupDefaults
 	autoscaler.ClientSet = &drainClient{
@@ -81,11 +85,17 @@ func (c *carrier) hook(opts *coreoptions.AutoscalerOptions) error {
 	processors.TemplateNodeInfoProvider = templates{processors.TemplateNodeInfoProvider, p}
 	unhelped := &backstopFilter{PodListProcessor: processors.PodListProcessor, provider: p, lister: c.Core().V1().Pods().Lister()}
 	sizes := &sizeCheck{PodListProcessor: unhelped, provider: p}
-	processors.PodListProcessor = sizes
+	buying := &buyer{Orchestrator: opts.ScaleUpOrchestrator, own: orchestrator.New(), provider: p}
+	opts.ScaleUpOrchestrator = buying
+	c.replacer = &replacer{ScaleDownStatusProcessor: processors.ScaleDownStatusProcessor, provider: p, buyer: buying, failedDrains: map[string]failedDrain{}}
+	processors.ScaleDownStatusProcessor = c.replacer
+	surveying := &surveyor{provider: p, buyer: buying, refusedAt: map[string]time.Time{}}
+	early := &ahead{PodListProcessor: sizes, buyer: buying, replacer: c.replacer, surveyor: surveying}
+	processors.PodListProcessor = early
 	processors.NodeGroupListProcessor = stockCheck{processors.NodeGroupListProcessor, p, sizes}
-	processors.ScaleUpStatusProcessor = explainer{processors.ScaleUpStatusProcessor, p, unhelped}
-	processors.AutoscalingStatusProcessor = unhealthyCheck{processors.AutoscalingStatusProcessor, p}
+	processors.ScaleUpStatusProcessor = explainer{processors.ScaleUpStatusProcessor, p, unhelped, early}
+	processors.AutoscalingStatusProcessor = unhealthyCheck{processors.AutoscalingStatusProcessor, p, early}
 	processors.ActionableClusterProcessor = emptyClusterCheck{processors.ActionableClusterProcessor, p}
-	processors.ScaleDownSetProcessor = finalCut{processors.ScaleDownSetProcessor, p}
+	processors.ScaleDownSetProcessor = finalCut{processors.ScaleDownSetProcessor, p, surveying}
 	return scaledowncandidates.RegisterCombinedScaleDownCandidateProcessor(processors.ScaleDownNodeProcessor, candidates{p})
 }

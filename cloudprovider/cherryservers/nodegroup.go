@@ -16,7 +16,6 @@ import (
 	"cherry-autoscaler/internal/fleet"
 	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/offering"
-	"cherry-autoscaler/internal/pool"
 )
 
 // coreDeadline keeps the core's own provisioning deadline from ever coming; the fleet enforces the real one.
@@ -56,6 +55,9 @@ func (g *nodeGroup) MinSize(context.Context) int {
 // MaxSize follows stock, spend caps and the pool's other groups, so the core plans only what can be bought.
 func (g *nodeGroup) MaxSize(context.Context) int {
 	state := g.live()
+	if g.provider.succession() != nil {
+		return len(state.Members) + state.SurgeRoom
+	}
 	return len(state.Members) + state.Room
 }
 
@@ -65,8 +67,16 @@ func (g *nodeGroup) IncreaseSize(ctx context.Context, delta int) error {
 	return g.provider.fleet.Order(ctx, g.key, delta)
 }
 
+// AtomicIncreaseSize is for ProvisioningRequests, and for the successors of a server.
 func (g *nodeGroup) AtomicIncreaseSize(ctx context.Context, delta int) error {
-	return g.provider.fleet.OrderAll(ctx, g.key, delta)
+	switch succession := g.provider.succession(); {
+	case succession == nil:
+		return g.provider.fleet.OrderAll(ctx, g.key, delta)
+	case g.provider.opts.DryRun:
+		return nil // It takes a replacement as done at once.
+	default:
+		return g.provider.fleet.OrderSuccessors(ctx, g.key, delta, *succession)
+	}
 }
 
 // DecreaseTargetSize has nothing to drop: every order that counts may be a real server, and the fleet settles each.
@@ -99,7 +109,7 @@ func (g *nodeGroup) deleteNodes(ctx context.Context, nodes []*corev1.Node, force
 		case isStandIn(node):
 			// The core would not drain it, and its idea of "unregistered" is a mere mismatch of provider ids.
 			errs = append(errs, fmt.Errorf("%s is %s, and is given up only by its own deadline", s.Hostname, s.Phase))
-		case g.provider.drainedTooLate(s, time.Now()):
+		case drainedTooLate(s, time.Now()):
 			errs = append(errs, fmt.Errorf("the drain of %s ran into a new paid hour, for which it stays", node.Name))
 		default:
 			requests = append(requests, fleet.Request{ID: s.ID, Force: force})
@@ -141,11 +151,11 @@ var (
 )
 
 func (g *nodeGroup) GetOptions(_ context.Context, defaults config.NodeGroupAutoscalingOptions) (*config.NodeGroupAutoscalingOptions, error) {
-	return new(g.provider.options(g.atRefresh.Load().Pool.Pool, defaults)), nil
+	return new(g.provider.options(g.atRefresh.Load().Pool.Spec, defaults)), nil
 }
 
-func (p *Provider) options(pl *pool.Pool, o config.NodeGroupAutoscalingOptions) config.NodeGroupAutoscalingOptions {
-	if !p.holds(pl) {
+func (p *Provider) options(pl *capacity.Spec, o config.NodeGroupAutoscalingOptions) config.NodeGroupAutoscalingOptions {
+	if !pl.Hold {
 		o.ScaleDownUnneededTime = max(o.ScaleDownUnneededTime, p.opts.UnneededTimeWithoutHold)
 	}
 	set := &pl.Options

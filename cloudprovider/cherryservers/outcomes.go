@@ -78,7 +78,7 @@ func filledByOthers(info *framework.NodeInfo, pod *corev1.Pod) bool {
 	system, all := requestsOf(pod), requestsOf(pod)
 	for _, other := range info.Pods() {
 		all = quota.Add(all, requestsOf(other.Pod))
-		if !isWorkload(other) {
+		if !isWorkload(other.Pod) {
 			system = quota.Add(system, requestsOf(other.Pod))
 		}
 	}
@@ -100,6 +100,6 @@ func fits(requests, allocatable corev1.ResourceList) bool {
 	return true
 }
 
-func isWorkload(pod *framework.PodInfo) bool {
-	return !nodestate.IsDaemon(pod.Pod) && !nodestate.IsStatic(pod.Pod)
+func isWorkload(pod *corev1.Pod) bool {
+	return !nodestate.IsDaemon(pod) && !nodestate.IsStatic(pod)
 }

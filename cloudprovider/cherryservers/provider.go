@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
 
 	kubeutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/kubernetes"
 
@@ -28,8 +29,10 @@ import (
 
 // Options are the choices that flags make for the provider.
 type Options struct {
-	// PaidHourHold is the default of pools that do not say.
+	// PaidHourHold is unused.
 	PaidHourHold bool
+	// DryRun reports each decision in place of carrying it out.
+	DryRun bool
 	// UnneededTimeWithoutHold replaces the default for pools that have no hold to keep idle servers around.
 	UnneededTimeWithoutHold time.Duration
 	// OwnExpander is false when the user chose an expander.
@@ -48,6 +51,9 @@ type Provider struct {
 	deletes  batcher
 	// groups changes only in Refresh, since the core expects one set of groups for a whole loop.
 	groups atomic.Pointer[groupSet]
+	// ownScaleUp is set while the core runs a scale-up that the provider has asked for.
+	ownScaleUp atomic.Pointer[ownScaleUp]
+	rehearsal  *rehearsal
 }
 
 type groupSet struct {
@@ -63,6 +69,9 @@ func New(manager *fleet.Manager, recorder record.EventRecorder, opts Options) *P
 	p := &Provider{
 		fleet: manager, recorder: recorder, opts: opts, limiter: cloudprovider.NewResourceLimiter(nil, nil), deletes: batcher{release: manager.Release},
 	}
+	if opts.DryRun {
+		p.rehearsal = &rehearsal{provider: p, log: klog.Background(), released: map[int]time.Time{}, replaced: map[int]bool{}}
+	}
 	p.groups.Store(&groupSet{})
 	p.syncGroups()
 	return p
@@ -74,7 +83,7 @@ func (p *Provider) Name() string { return settings.ProviderName }
 // Refresh fixes the groups for one loop. It never fails: the fleet rides out an outage on its last inventory.
 func (p *Provider) Refresh(ctx context.Context) error {
 	if slices.ContainsFunc(p.fleet.View().Pools, func(pl *capacity.Pool) bool {
-		return pl.Members < pl.Minimum() && !pl.Paused && p.fills(pl)
+		return pl.Members < pl.Minimum && !pl.Paused && p.fills(pl)
 	}) {
 		p.fleet.RefreshStock(ctx, time.Now().Add(-stock.WaitingAge))
 	}

@@ -35,7 +35,7 @@ func (u *upcoming) Refresh(ctx context.Context) {
 	now := time.Now()
 	for _, g := range u.provider.groups.Load().byKey {
 		state := g.live()
-		startup := u.provider.options(g.atRefresh.Load().Pool.Pool, u.defaults).MaxNodeStartupTime
+		startup := u.provider.options(g.atRefresh.Load().Pool.Spec, u.defaults).MaxNodeStartupTime
 		if slices.ContainsFunc(state.Members, func(s *capacity.Server) bool {
 			return s.Node == nil || !s.OrderedAt.IsZero() || now.Sub(s.Node.CreationTimestamp.Time) < startup
 		}) {
@@ -81,7 +81,11 @@ func (s stockCheck) Process(ctx context.Context, ca *cacontext.AutoscalingContex
 		since = latest
 	}
 	s.provider.fleet.RefreshStock(ctx, since)
-	groups, infos = s.sizes.narrow(groups, infos)
+	if own := s.provider.ownScaleUp.Load(); own != nil {
+		groups = own.narrow(groups)
+	} else {
+		groups, infos = s.sizes.narrow(groups, infos)
+	}
 	return s.NodeGroupListProcessor.Process(ctx, ca, groups, infos, pods)
 }
 
@@ -90,10 +94,13 @@ type explainer struct {
 	status.ScaleUpStatusProcessor
 	provider *Provider
 	backstop *backstopFilter
+	ahead    *ahead
 }
 
 func (e explainer) Process(ctx context.Context, ca *cacontext.AutoscalingContext, result *status.ScaleUpStatus) {
 	e.backstop.notePurchases(result)
+	e.ahead.noteScaleUp(result)
+	e.provider.rehearsal.scalesUp(result)
 	reasons, groups := map[string]status.Reasons{}, e.provider.groups.Load().byID
 	for _, waiting := range result.PodsRemainUnschedulable {
 		for id, reason := range waiting.SkippedNodeGroups {

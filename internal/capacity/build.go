@@ -32,8 +32,17 @@ type Input struct {
 	ReadyWorkers int
 	// SpendCap holds for the whole cluster.
 	SpendCap decimal.NullDecimal
+	// Month has no Projected yet.
+	Month Month
+	// Progress is by server. It and Usage are what the core's loop last found.
+	Progress map[int]Progress
+	Usage    Usage
+	// Steering is by pool.
+	Steering          map[string]Steering
+	ScaleDownDisabled bool
 
 	// These pass into the View as they are.
+	Cluster     string
 	ListedAt    time.Time
 	Stale       string
 	Halted      Halt
@@ -49,7 +58,7 @@ type builder struct {
 func Build(in Input) *View {
 	b := builder{in: in, view: &View{
 		Servers: make([]*Server, 0, in.MachineCount), Catalogue: in.Catalogue,
-		ListedAt: in.ListedAt, Stale: in.Stale, Halted: in.Halted, Unreachable: in.Unreachable, BuiltAt: in.Now, Demands: in.Record.Demands,
+		Cluster: in.Cluster, ListedAt: in.ListedAt, Stale: in.Stale, Halted: in.Halted, Unreachable: in.Unreachable, BuiltAt: in.Now, Demands: in.Record.Demands,
 		pools: make(map[string]*Pool, len(in.Pools)), groups: map[offering.GroupKey]*Group{},
 		byNode: make(map[string]*Server, in.MachineCount), byProviderID: make(map[string]*Server, in.MachineCount),
 	}}
@@ -70,9 +79,13 @@ func Build(in Input) *View {
 		}
 	}
 	b.addLastHours(lastHours)
+	b.projectMonth()
 	cluster := b.clusterAllowance()
 	for _, p := range b.view.Pools {
+		b.linkSuccessors(p)
+		b.planRollout(p)
 		b.apportion(p, cluster)
+		b.explainIdle(p)
 	}
 	return b.view
 }
@@ -90,7 +103,12 @@ func (b builder) addLastHours(hours map[int]ledger.LastHour) {
 }
 
 func (b builder) addPool(spec *Spec) {
-	p := &Pool{Spec: spec, Surplus: -spec.Minimum(), LastFailure: b.in.Record.FailuresOf(spec.Name, spec.Config).Reason}
+	p := &Pool{
+		Spec: spec, LastFailure: b.in.Record.FailuresOf(spec.Name, spec.Config).Reason, Lead: leadOf(b.in.Record.JoinTimes[spec.Name]),
+		Usage: b.in.Usage.Pools[spec.Name], Steering: b.in.Steering[spec.Name], drifts: map[origin][]string{},
+	}
+	p.Minimum = minimumOf(spec, p.Lead, b.in.Now)
+	p.Surplus = -p.Minimum
 	p.profiles = b.in.Record.Profiles[p.Name]
 	b.view.Pools = append(b.view.Pools, p)
 	b.view.pools[p.Name] = p
@@ -139,6 +157,8 @@ func (b builder) addMachine(m lifecycle.Machine) {
 		b.place(describeOrder(m, state), cherry.Hardware{})
 	default:
 		s := describeServer(m, state, b.in.Now)
+		s.Monthly = b.in.Catalogue.MonthlyOf(&m.Server.Server)
+		b.addDrift(s, m)
 		if m.Order != nil {
 			b.view.byProviderID[nodematch.OrderProviderID(m.Order.ID)] = s
 		}
@@ -194,6 +214,9 @@ func (p *Pool) count(s *Server) {
 	}
 	if !s.SilentSince.IsZero() {
 		p.Silent++
+	}
+	if s.needsRepair {
+		p.toRepair++
 	}
 	if s.Hold.Reason != "" {
 		p.Kept = append(p.Kept, s)

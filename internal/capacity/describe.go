@@ -3,6 +3,7 @@ package capacity
 import (
 	"time"
 
+	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/nodematch"
 	"cherry-autoscaler/internal/offering"
@@ -26,6 +27,8 @@ func describeServer(m lifecycle.Machine, state lifecycle.State, now time.Time) *
 		ID: facts.ID, Order: facts.OrderID, ProviderID: facts.ProviderID, Hostname: facts.Hostname, Pool: m.PoolName,
 		Key: offering.KeyOf(&facts.Server), State: state, Phase: state.Phase(), Reason: lifecycle.Explain(m, state), Node: m.Node,
 		Price: m.Price(), Created: facts.Created, Prepaid: facts.Prepaid, Protection: m.Protection(), Billed: !facts.Ending(),
+		Image: facts.Image, Addresses: facts.IPs, Request: m.Request, Replacement: m.Replacement,
+		LosesVolume: facts.Volume != "" && !m.KeepsVolumes(), DrainHold: m.ScaleDownHold(now),
 	}
 	if order := m.Order; order != nil {
 		if !facts.EverTagged {
@@ -35,11 +38,13 @@ func describeServer(m lifecycle.Machine, state lifecycle.State, now time.Time) *
 			s.Key = order.Key
 		}
 	}
-	s.Drainable = state == lifecycle.Running && m.Order == nil && !m.Young.Settling() && m.ScaleDownHold(now).Reason == "" &&
+	s.Drainable = state == lifecycle.Running && m.Order == nil && !m.Young.Settling() && s.DrainHold.Reason == "" &&
 		m.Hold.Reason != string(lifecycle.HoldUnidentified)
 	if m.IsSilent(now) {
 		s.SilentSince = m.SilentSince(now)
+		s.needsRepair = s.Billed && !m.AwaitsReboot(now)
 	}
+	s.NeverWorked = m.Order != nil && m.Release != nil && m.Release.Kind == ledger.Failed
 	s.addHold(m)
 	if state.IsCapacity() {
 		s.addArrival(m, now)

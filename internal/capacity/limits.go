@@ -23,19 +23,20 @@ type Reason string
 
 // What can stop a purchase. docs/troubleshooting.md explains them.
 const (
-	InvalidSpec      Reason = "InvalidSpec"
-	PoolDeleting     Reason = "Deleting"
-	Paused           Reason = "Paused"
-	APIUnavailable   Reason = "APIUnavailable"
-	JoinFailures     Reason = "JoinFailures"
-	AtMaxSize        Reason = "AtMaxSize"
-	TooManyOrders    Reason = "TooManyOrders"
-	NotInCatalogue   Reason = "NotInCatalogue"
-	OutOfStock       Reason = "OutOfStock"
-	OrderRefused     Reason = "OrderRefused"
-	SpendCapReached  Reason = "SpendCapReached"
-	AwaitingTrial    Reason = "AwaitingTrial"
-	ClusterUnhealthy Reason = "ClusterUnhealthy"
+	InvalidSpec         Reason = "InvalidSpec"
+	PoolDeleting        Reason = "Deleting"
+	Paused              Reason = "Paused"
+	APIUnavailable      Reason = "APIUnavailable"
+	JoinFailures        Reason = "JoinFailures"
+	AtMaxSize           Reason = "AtMaxSize"
+	TooManyOrders       Reason = "TooManyOrders"
+	NotInCatalogue      Reason = "NotInCatalogue"
+	OutOfStock          Reason = "OutOfStock"
+	OrderRefused        Reason = "OrderRefused"
+	SpendCapReached     Reason = "SpendCapReached"
+	MonthlySpendReached Reason = "MonthlySpendReached"
+	AwaitingTrial       Reason = "AwaitingTrial"
+	ClusterUnhealthy    Reason = "ClusterUnhealthy"
 )
 
 // Obstacle says why no more can be bought.
@@ -43,6 +44,14 @@ type Obstacle struct {
 	Reason  Reason
 	Message string
 }
+
+// IsShared reports an obstacle that the servers of other pools have a part in.
+func (o Obstacle) IsShared() bool {
+	return o.Reason == MonthlySpendReached || (o.Reason == SpendCapReached && strings.HasPrefix(o.Message, clusterCap))
+}
+
+// clusterCap names the spend cap that holds for all pools together.
+const clusterCap = "--max-hourly-spend"
 
 // Halt says where the core refuses to scale.
 type Halt struct {
@@ -83,13 +92,17 @@ func (b builder) apportion(p *Pool, cluster allowance) {
 	slices.SortFunc(p.Groups, func(x, y *Group) int {
 		return cmp.Or(x.ComparePreference(y), offering.ComparePrice(x.Offering, y.Offering), cmp.Compare(x.ID, y.ID))
 	})
-	shared := b.poolAllowance(p)
-	shared.cut(cluster.room, cluster.limit.Reason, func() string { return cluster.limit.Message })
+	shared := b.poolAllowance(p, cluster, min(p.toRepair, p.Rollout.Budget))
 	var obstacles []Obstacle
 	for _, g := range p.Groups {
 		own := b.groupAllowance(shared, g)
 		g.Room = own.room
 		g.Limit = own.limit
+		if len(p.Rollout.Due) > 0 {
+			surge := b.groupAllowance(b.poolAllowance(p, cluster, p.Rollout.Budget), g)
+			g.SurgeRoom = surge.room
+			g.SurgeLimit = surge.limit
+		}
 		if g.Room == 0 && g.Rank != retiredRank {
 			obstacles = append(obstacles, own.limit)
 		}
@@ -104,7 +117,8 @@ func (b builder) apportion(p *Pool, cluster allowance) {
 	}
 }
 
-func (b builder) poolAllowance(p *Pool) allowance {
+// poolAllowance lets the pool pass its maximum by surge servers.
+func (b builder) poolAllowance(p *Pool, cluster allowance, surge int) allowance {
 	a := allowance{room: math.MaxInt}
 	a.stop(p.Deleting, PoolDeleting, fmt.Sprintf("the pool is being deleted, and waits for %d servers to leave", len(p.Servers)))
 	a.stop(p.Broken != "", InvalidSpec, p.Broken)
@@ -112,7 +126,8 @@ func (b builder) poolAllowance(p *Pool) allowance {
 	a.stop(b.in.Stale != "", APIUnavailable, b.in.Stale)
 	a.stop(b.in.Halted.All != "", ClusterUnhealthy, b.in.Halted.All)
 	a.stop(len(p.Offerings) == 0, NotInCatalogue, strings.Join(pool.Problems(p.Problem), "; "))
-	a.cut(int(p.MaxSize)-p.Size, AtMaxSize, func() string { return fmt.Sprintf("the pool's maximum is %d servers", p.MaxSize) })
+	a.cut(int(p.MaxSize)+surge-p.Size, AtMaxSize, func() string { return fmt.Sprintf("the pool's maximum is %d servers", p.MaxSize) })
+	a.cut(cluster.room, cluster.limit.Reason, func() string { return cluster.limit.Message })
 	return a
 }
 
@@ -158,7 +173,8 @@ func (b builder) groupAllowance(a allowance, g *Group) allowance {
 		a.stop(true, OrderRefused, fmt.Sprintf("%s rests until %s: %s", g.Key, rest.Until.UTC().Format("15:04:05 MST"), rest.Cause))
 	}
 	b.cutToCap(&a, g, "the pool's maxHourlySpend", g.Pool.SpendCap, g.Pool.Spend)
-	b.cutToCap(&a, g, "--max-hourly-spend", b.in.SpendCap, b.view.Spend)
+	b.cutToCap(&a, g, clusterCap, b.in.SpendCap, b.view.Spend)
+	b.cutToMonth(&a, g)
 	return a
 }
 
@@ -185,7 +201,7 @@ func (b builder) cutToCap(a *allowance, g *Group, name string, limit decimal.Nul
 // Failures come last, since a pool has stopped only when all of its offerings have failed.
 func summarise(obstacles []Obstacle) Obstacle {
 	const shown = 3
-	order := []Reason{SpendCapReached, AwaitingTrial, OrderRefused, OutOfStock, ClusterUnhealthy, JoinFailures}
+	order := []Reason{SpendCapReached, MonthlySpendReached, AwaitingTrial, OrderRefused, OutOfStock, ClusterUnhealthy, JoinFailures}
 	slices.SortStableFunc(obstacles, func(a, b Obstacle) int {
 		return cmp.Compare(slices.Index(order, a.Reason), slices.Index(order, b.Reason))
 	})

@@ -1,11 +1,11 @@
 package capacity
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/shopspring/decimal"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/ledger"
@@ -62,12 +62,24 @@ type Server struct {
 	Price   decimal.NullDecimal
 	Created time.Time
 	Prepaid bool
+	// Monthly is the price of a month: its own if it is prepaid, and otherwise its plan's.
+	Monthly   decimal.NullDecimal
+	Image     string
+	Addresses []string
 	// Protection, if set, says why the server is never drained or deleted.
 	Protection string
 	// Hold, if set, says why it is kept though it is not seen to do any work.
 	Hold ledger.Hold
 	// Drainable is true if the core may pick its node for scale-down.
 	Drainable bool
+	// DrainHold, if set, is the volume or cordon that keeps it from that. LosesVolume is true if it has a volume that does not.
+	DrainHold   ledger.Hold
+	LosesVolume bool
+	// NeverWorked is true if it was given up before its node could take pods.
+	NeverWorked bool
+	Load        Load
+	// Idle is set while it runs no workload.
+	Idle Idle
 	// SilentSince is set once its node has been NotReady or missing for too long to count as capacity.
 	SilentSince time.Time
 	// Billed is false once a delete has been accepted.
@@ -79,6 +91,28 @@ type Server struct {
 	SettledAt time.Time
 	// Promised holds the labels that a new node is about to get.
 	Promised map[string]string
+
+	// Drift names what differs from its pool's settings. Expired is true past the pool's expireAfter.
+	Drift   []string
+	Expired bool
+	// Replace says why it is due to be replaced, or is empty. Progress says how far that has come.
+	Replace  v1alpha1.ReplaceReason
+	Progress Progress
+	// Excused, if set, says why it is not replaced though it is due.
+	Excused     Progress
+	Request     ledger.Request
+	Replacement ledger.Replacement
+	// Successors are those that exist of the servers that were bought to replace it. Replaces is the reverse, while that is under way.
+	Successors []*Server
+	Replaces   *Server
+
+	origin origin
+	// needsRepair is true for a silent server that is not being given time to reboot.
+	needsRepair bool
+}
+
+func (s *Server) String() string {
+	return fmt.Sprintf("%d (%s)", s.ID, s.Hostname)
 }
 
 // PaidUntil is the end of the started hour. It is zero where that has no meaning.
@@ -87,31 +121,4 @@ func (s *Server) PaidUntil(now time.Time) time.Time {
 		return time.Time{}
 	}
 	return lifecycle.PaidUntil(s.Created, now)
-}
-
-// Status describes the server for people.
-func (s *Server) Status(currency string, now time.Time) v1alpha1.ServerStatus {
-	status := v1alpha1.ServerStatus{
-		ID: s.ID, Order: s.Order, Hostname: s.Hostname, Pool: s.Pool, Plan: s.Plan, Region: s.Region, Market: string(s.Market),
-		Phase: string(s.Phase), Reason: s.Reason, HourlyPrice: offering.Money(s.Price, currency),
-		PaidUntil: stamp(s.PaidUntil(now)), Created: stamp(s.Created),
-	}
-	if s.Hold.Reason != "" {
-		daily := decimal.NullDecimal{Decimal: s.Price.Decimal.Mul(decimal.NewFromInt(24)), Valid: s.Price.Valid}
-		status.Kept = &v1alpha1.KeptStatus{Reason: s.Hold.Reason, Since: stamp(s.Hold.Since), DailyCost: offering.Money(daily, currency)}
-	}
-	if s.Prepaid {
-		status.HourlyPrice = "prepaid"
-	}
-	if s.Node != nil {
-		status.Node = s.Node.Name
-	}
-	return status
-}
-
-func stamp(t time.Time) *metav1.Time {
-	if t.IsZero() {
-		return nil
-	}
-	return new(metav1.NewTime(t.Truncate(time.Second)))
 }

@@ -1,12 +1,14 @@
 package capacity
 
 import (
+	"cmp"
 	"time"
 
 	"k8s.io/utils/ptr"
 
 	"github.com/shopspring/decimal"
 
+	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/offering"
@@ -22,6 +24,11 @@ type Spec struct {
 	Template string
 	SpendCap decimal.NullDecimal
 	Times    lifecycle.Times
+	Timing   pool.Timing
+	// Hold, Reserve and Steer are its paidHourHold, headroom and steering, with the flags' defaults filled in.
+	Hold    bool
+	Reserve v1alpha1.Headroom
+	Steer   v1alpha1.Steering
 	// Offerings are all that it may buy, in order of preference.
 	Offerings []offering.Offering
 	// Problem names what in the pool the catalogue does not know.
@@ -32,12 +39,27 @@ type Spec struct {
 func NewSpec(p *pool.Pool, defaults lifecycle.Times) *Spec {
 	return &Spec{
 		Pool: p, Config: p.Fingerprint(), ShapeConfig: p.ShapeFingerprint(), Template: p.TemplateHash(), SpendCap: pool.Amount(p.MaxHourlySpend),
+		Timing: p.Timing(),
 		Times: lifecycle.Times{
 			Provision: ptr.Deref(p.Options.MaxNodeProvisionTime, defaults.Provision),
 			Startup:   ptr.Deref(p.Options.MaxNodeStartupTime, defaults.Startup),
 			Unready:   ptr.Deref(p.Options.ScaleDownUnreadyTime, defaults.Unready),
 		},
 	}
+}
+
+// WithDefaults returns the spec with what the flags say wherever the pool is silent. The flags' headroom may be empty.
+func (s *Spec) WithDefaults(hold bool, headroom v1alpha1.Headroom, steering v1alpha1.Steering) *Spec {
+	next := *s
+	next.Hold = ptr.Deref(s.PaidHourHold, hold)
+	// Whoever turns the hold off wants idle servers gone.
+	usual := v1alpha1.HeadroomNone
+	if next.Hold {
+		usual = v1alpha1.HeadroomBalanced
+	}
+	next.Reserve = cmp.Or(s.Headroom, headroom, usual)
+	next.Steer = cmp.Or(s.Steering, steering)
+	return &next
 }
 
 // WithCatalogue returns the spec with the offerings of a catalogue, which may be nil.
@@ -47,14 +69,6 @@ func (s *Spec) WithCatalogue(catalogue *offering.Catalogue) *Spec {
 		next.Offerings, next.Problem = catalogue.Expand(s.Pool)
 	}
 	return &next
-}
-
-// Minimum is the fewest servers to keep. A pool that is being deleted keeps none.
-func (s *Spec) Minimum() int {
-	if s.Deleting {
-		return 0
-	}
-	return int(s.MinSize)
 }
 
 // Supply is what limits the offerings, beside the stock that the catalogue shows.

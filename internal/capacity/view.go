@@ -23,6 +23,7 @@ import (
 
 // View is the fleet at one moment. Nothing in it is ever changed.
 type View struct {
+	Cluster string
 	// Pools are sorted by name.
 	Pools []*Pool
 	// Servers holds all servers and open orders of this cluster, in no order.
@@ -31,6 +32,7 @@ type View struct {
 	Catalogue *offering.Catalogue
 	Currency  string
 	Spend     Spend
+	Month     Month
 	// ListedAt is zero until the first listing.
 	ListedAt time.Time
 	// Stale, if set, says why the inventory is not to be relied on.
@@ -59,15 +61,26 @@ type Pool struct {
 	Size int
 	// Members counts towards the minimum: capacity, and protected servers that are not silent.
 	Members int
+	// Minimum is the fewest servers to keep, with schedules. Lead is how long before it is needed a server must be ordered.
+	Minimum int
+	Lead    time.Duration
 	// Surplus is how many nodes may go before the pool is at its minimum.
 	Surplus                 int
 	Ready, Arriving, Silent int
-	Spend                   Spend
+	// Stale counts the servers that have drifted or expired.
+	Stale    int
+	Rollout  Rollout
+	Usage    PoolUsage
+	Steering Steering
+	Spend    Spend
 	// Obstacle is set when no group can grow.
 	Obstacle    Obstacle
 	LastFailure string
 
 	profiles profile.Set
+	drifts   map[origin][]string
+	// toRepair counts the silent servers for which the pool may pass its maximum.
+	toRepair int
 }
 
 // Group is one offering of one pool.
@@ -82,6 +95,11 @@ type Group struct {
 	// Room is how many more servers can be bought now, and Limit is what stops the one after.
 	Room  int
 	Limit Obstacle
+	// SurgeRoom and SurgeLimit are the same for a server that replaces another. They are set while any is due.
+	SurgeRoom  int
+	SurgeLimit Obstacle
+	// Better are the groups that the pool prefers and could buy, if it replaces on Fallback.
+	Better []*Group
 	// Learned and Profile are what real nodes have shown.
 	Learned offering.Shape
 	Profile profile.Profile

@@ -87,6 +87,9 @@ func checkHealth(state *capacity.Pool, view *capacity.View) finding {
 		found = append(found, finding{fleet.EventNotHelped, demand.Explain()})
 	}
 	found = found[:min(len(found), shown)]
+	if rollout := state.RolloutStatus(); rollout != nil && rollout.Stopped != "" {
+		found = append(found, finding{fleet.EventRolloutStopped, "the roll-out has stopped: " + rollout.Stopped})
+	}
 	if len(state.Kept) > 0 {
 		found = append(found, describeKept(state, view.Currency))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/cache"
@@ -24,13 +25,19 @@ const (
 	// clusterLabel keeps two autoscalers in one cluster from removing each other's objects.
 	clusterLabel = v1alpha1.Group + "/cluster"
 	poolLabel    = v1alpha1.Group + "/pool"
+	// askedIndex holds the objects that have the replace annotation.
+	askedIndex = "asked"
 )
 
-// Mirror shows each server and open order as a CherryServer. It only reads the fleet, and has a client of its own.
+// Mirror shows each server and open order as a CherryServer. It has a client of its own.
+// All that it tells the fleet is which servers a person has asked to replace.
 type Mirror struct {
 	Client  client.WithWatch
 	Fleet   *fleet.Manager
 	Cluster string
+	Events  *ServerEvents
+	// DryRun only reads the objects, which are then a live autoscaler's.
+	DryRun bool
 }
 
 // Run keeps the objects current until ctx ends.
@@ -39,7 +46,18 @@ func (m Mirror) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	err = informer.AddIndexers(cache.Indexers{askedIndex: cache.TypedIndexerFuncToIndexerFunc(indexAsked)})
+	if err != nil {
+		return err
+	}
 	return run(ctx, "cherryserver", informer, &mirrorReconciler{Mirror: m, informer: informer})
+}
+
+func indexAsked(obj *v1alpha1.CherryServer) ([]string, error) {
+	if obj.Annotations[v1alpha1.ReplaceAnnotation] == "" {
+		return nil, nil
+	}
+	return []string{askedIndex}, nil
 }
 
 type mirrorReconciler struct {
@@ -67,11 +85,19 @@ func newSnapshot(view *capacity.View) *snapshot {
 func (m *mirrorReconciler) outdated() []string {
 	view := m.Fleet.View()
 	last := m.latest.Load()
-	if view.ListedAt.IsZero() || (last != nil && last.view == view) {
+	if view.ListedAt.IsZero() {
 		return nil
 	}
-	latest := newSnapshot(view)
-	m.latest.Store(latest)
+	latest := last
+	if last == nil || last.view != view {
+		latest = newSnapshot(view)
+		m.latest.Store(latest)
+	}
+	m.passOnRequests(latest)
+	m.Events.flush(m.objectOf)
+	if latest == last || m.DryRun {
+		return nil
+	}
 
 	var names []string
 	for name, s := range latest.servers {
@@ -87,9 +113,25 @@ func (m *mirrorReconciler) outdated() []string {
 	return names
 }
 
+func (m *mirrorReconciler) passOnRequests(latest *snapshot) {
+	annotations := map[int]string{}
+	names, _ := m.informer.GetIndexer().IndexKeys(askedIndex, askedIndex) // Run has added the index.
+	for _, name := range names {
+		if s, obj := latest.servers[name], m.object(name); s != nil && s.ID != 0 && m.owns(obj) {
+			annotations[s.ID] = obj.Annotations[v1alpha1.ReplaceAnnotation]
+		}
+	}
+	m.Fleet.SetObjectAnnotations(annotations)
+}
+
+// objectOf finds the object of an event's server, which may have just left the view.
+func (m *mirrorReconciler) objectOf(subject fleet.Subject) *v1alpha1.CherryServer {
+	return m.object(objectName(&capacity.Server{Pool: subject.Pool, Order: subject.Order, ID: subject.Server}, nil))
+}
+
 func (m *mirrorReconciler) reconcile(ctx context.Context, name string) error {
 	latest := m.latest.Load()
-	if latest == nil {
+	if latest == nil || m.DryRun {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -120,14 +162,28 @@ func (m Mirror) owns(obj *v1alpha1.CherryServer) bool {
 // shows reports whether an object exists and describes a server as it is now.
 func (m Mirror) shows(obj *v1alpha1.CherryServer, s *capacity.Server, view *capacity.View) bool {
 	return obj != nil && obj.Labels[clusterLabel] == m.Cluster &&
-		equality.Semantic.DeepEqual(obj.Status, s.Status(view.Currency, time.Now())) &&
+		equality.Semantic.DeepEqual(obj.Status, statusOf(obj, s, view)) &&
 		sameOwner(obj.OwnerReferences, ownerOf(view.Pool(s.Pool)))
+}
+
+// statusOf describes a server. A condition keeps its time for as long as its status is as the object has it.
+func statusOf(obj *v1alpha1.CherryServer, s *capacity.Server, view *capacity.View) v1alpha1.ServerStatus {
+	now := time.Now()
+	status := s.Status(view.Currency, now)
+	status.Conditions = s.Conditions()
+	for i, condition := range status.Conditions {
+		status.Conditions[i].LastTransitionTime = metav1.NewTime(now.Truncate(time.Second))
+		if old := meta.FindStatusCondition(obj.Status.Conditions, condition.Type); old != nil && old.Status == condition.Status {
+			status.Conditions[i].LastTransitionTime = old.LastTransitionTime
+		}
+	}
+	return status
 }
 
 // updated returns a copy of an object that describes a server.
 func (m Mirror) updated(obj *v1alpha1.CherryServer, s *capacity.Server, view *capacity.View) *v1alpha1.CherryServer {
 	next := obj.DeepCopy()
-	next.Status = s.Status(view.Currency, time.Now())
+	next.Status = statusOf(obj, s, view)
 	next.OwnerReferences = ownerOf(view.Pool(s.Pool))
 	metav1.SetMetaDataLabel(&next.ObjectMeta, clusterLabel, m.Cluster)
 	if len(validation.IsValidLabelValue(s.Pool)) == 0 {

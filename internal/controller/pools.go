@@ -63,7 +63,11 @@ func (c *Pools) Run(ctx context.Context) error {
 }
 
 func (c *Pools) object(name string) *v1alpha1.CherryNodePool {
-	return cached[*v1alpha1.CherryNodePool](c.informer, name)
+	obj := cached[*v1alpha1.CherryNodePool](c.informer, name)
+	if obj != nil && c.DryRun {
+		return pool.ForDryRun(obj)
+	}
+	return obj
 }
 
 // outdated names every pool after a change to the fleet, and otherwise those that are due to be read again.
@@ -92,6 +96,9 @@ func (c *Pools) reconcile(ctx context.Context, name string) error {
 	}
 	known := c.refresh(ctx, obj, c.lastResolution(name))
 	c.remember(name, known)
+	if c.DryRun {
+		return nil
+	}
 	return c.report(ctx, obj, known.resolution)
 }
 
@@ -100,7 +107,7 @@ func (c *Pools) refresh(ctx context.Context, obj *v1alpha1.CherryNodePool, last 
 	if last != nil && last.from.UID != obj.UID {
 		last = nil // A new object under an old name inherits no settings.
 	}
-	known := knownPool{resolution: last, hasFinalizer: slices.Contains(obj.Finalizers, finalizer)}
+	known := knownPool{resolution: last, hasFinalizer: c.DryRun || slices.Contains(obj.Finalizers, finalizer)}
 	if last == nil || !last.current(obj) {
 		known.resolution = c.Resolve(ctx, obj, last, c.Fleet.View().Catalogue)
 	}

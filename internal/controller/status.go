@@ -45,7 +45,7 @@ func (c *Pools) patchFinalizer(ctx context.Context, obj *v1alpha1.CherryNodePool
 func (c *Pools) updateStatus(ctx context.Context, obj *v1alpha1.CherryNodePool, r *Resolution, state *capacity.Pool, view *capacity.View) error {
 	status := *obj.Status.DeepCopy()
 	status.ObservedGeneration = obj.Generation
-	status.MinSize = int(state.MinSize)
+	status.MinSize = max(int(state.MinSize), state.Minimum)
 	status.MaxSize = int(state.MaxSize)
 	status.Accepted = r.accepted
 	// Before the first listing nothing is known of the servers, so the figures of the last run stay.
@@ -53,6 +53,10 @@ func (c *Pools) updateStatus(ctx context.Context, obj *v1alpha1.CherryNodePool, 
 		status.Servers = len(state.Servers)
 		status.Ready = state.Ready
 		status.Deploying = state.Arriving
+		status.Stale = state.Stale
+		status.Rollout = state.RolloutStatus()
+		status.Headroom = state.HeadroomStatus()
+		status.Steering = state.Steering.String()
 		status.HourlySpend = state.Spend.Format(view.Currency)
 		status.LastFailure = state.LastFailure
 		status.Differences = state.Differences()

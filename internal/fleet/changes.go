@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/dryrun"
 	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/metrics"
@@ -20,6 +21,8 @@ var changes = map[lifecycle.ChangeKind]func(change){
 	lifecycle.Adopt:         change.adopt,
 	lifecycle.SetSilence:    change.setSilence,
 	lifecycle.SetCordon:     change.setCordon,
+	lifecycle.SetRequest:    change.setRequest,
+	lifecycle.LetGo:         change.letGo,
 	lifecycle.LearnShape:    change.learnShape,
 	lifecycle.Settle:        change.settle,
 	lifecycle.EndProbation:  change.endProbation,
@@ -75,8 +78,12 @@ func (c change) completeOrder() {
 	c.s.events.emit(aboutMachine(c.Machine).normal(EventJoined, message))
 	c.s.record.SetYoung(c.Server.ID, ledger.Young{OrderedAt: c.Order.Placed, JoinedAt: c.now, Config: c.Order.Config})
 	c.s.record.LastJoin = c.now
+	c.s.record.NoteJoinTime(c.Order, took)
+	if c.s.record.Stops[c.PoolName].Config == c.Order.Config {
+		delete(c.s.record.Stops, c.PoolName)
+	}
 	// It may have been the trial that other purchases wait for.
-	c.s.wake.core = c.s.wake.core || len(c.s.record.Silences)+len(c.s.record.OfferingFailures) > 0
+	c.s.wake.core = c.s.wake.core || len(c.s.record.Silences)+len(c.s.record.OfferingFailures)+len(c.s.record.Replacements) > 0
 	c.s.record.NoteStarted(c.group())
 	c.s.record.Close(c.Order)
 }
@@ -103,6 +110,11 @@ func (c change) setSilence() {
 
 func (c change) setCordon() {
 	c.s.record.SetCordon(c.Server.ID, c.action.At)
+}
+
+func (c change) setRequest() {
+	c.s.record.SetRequest(c.Server.ID, c.action.Request)
+	c.s.wake.core = true
 }
 
 func (c change) learnShape() {
@@ -144,6 +156,7 @@ func (c change) countFailure() {
 	}
 	if failure.Kind != ledger.Lost {
 		metrics.JoinFailures.WithLabelValues(failure.Group.Pool).Inc()
+		c.s.record.FailSuccessor(c.Order, failure.Reason, c.now)
 	}
 	c.s.record.SetYoung(c.Server.ID, ledger.Young{})
 	if p := c.s.pools[failure.Group.Pool]; p == nil || failure.Config != p.Config {
@@ -168,6 +181,10 @@ func (c change) giveBack() {
 	c.markForRelease(ledger.Unneeded, c.action.Reason)
 }
 
+func (c change) letGo() {
+	c.markForRelease(ledger.Requested, "a person has asked to let it go")
+}
+
 func (c change) reclaim() {
 	c.warn(EventReclaimed, fmt.Sprintf("Server %s is being taken back; its node is drained", c.Server))
 	c.markForRelease(ledger.Reclaimed, "Cherry is taking it back")
@@ -180,6 +197,9 @@ func (c change) noteVanished() {
 
 func (c change) markForRelease(kind ledger.ReleaseKind, reason string) {
 	c.s.record.MarkForRelease(c.Server.ID, kind, reason)
+	if word := dryRunReasons[kind]; c.s.cfg.DryRun && word != "" {
+		c.s.reportDryRun(c.Machine, dryrun.Release, word, reason)
+	}
 	c.s.wake.poll = true
 	if kind != ledger.Unneeded {
 		c.s.wake.core = true // Its pods need another server.

@@ -6,7 +6,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/history"
 	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/metrics"
 	"cherry-autoscaler/internal/offering"
@@ -37,6 +39,10 @@ func (c Collector) Collect(out chan<- prometheus.Metric) {
 	if limit := c.m.cfg.MaxHourlySpend; limit.Valid {
 		g.set(metrics.SpendCap, limit.Decimal.InexactFloat64(), view.Currency)
 	}
+	g.setMonth(view)
+	var credit history.Credit
+	c.m.read(func(s *state) { credit = s.history.Credit })
+	g.setCredit(credit, view)
 	orphans, orphanSpend := view.Orphans()
 	g.set(metrics.Orphans, float64(len(orphans)))
 	g.set(metrics.OrphanSpend, orphanSpend.Amount.InexactFloat64(), view.Currency)
@@ -66,6 +72,8 @@ func (g gauges) setPool(p *capacity.Pool, currency string) {
 		g.set(metrics.Servers, float64(phases[phase]), p.Name, string(phase))
 	}
 	g.setKept(p, currency)
+	g.setRollout(p)
+	g.setHeadroom(p)
 	g.set(metrics.PoolSpend, p.Spend.Amount.InexactFloat64(), p.Name, currency)
 	if p.SpendCap.Valid {
 		g.set(metrics.PoolSpendCap, p.SpendCap.Decimal.InexactFloat64(), p.Name, currency)
@@ -89,6 +97,56 @@ func (g gauges) setKept(p *capacity.Pool, currency string) {
 	}
 	g.set(metrics.KeptSpend, spend.Amount.InexactFloat64(), p.Name, currency)
 	g.set(metrics.KeptAge, longest.Seconds(), p.Name)
+}
+
+func (g gauges) setRollout(p *capacity.Pool) {
+	stages := map[v1alpha1.ReplacementStage]int{
+		v1alpha1.StageWaiting: 0, v1alpha1.StageProvisioning: 0, v1alpha1.StageDraining: 0, v1alpha1.StageBlocked: 0, v1alpha1.StageSkipped: 0,
+	}
+	for _, s := range p.Rollout.Due {
+		if s.Replace != "" {
+			stages[s.Progress.Stage]++
+		}
+	}
+	for stage, count := range stages {
+		g.set(metrics.Replacing, float64(count), p.Name, string(stage))
+	}
+	var stopped float64
+	if status := p.RolloutStatus(); status != nil && status.Stopped != "" {
+		stopped = 1
+	}
+	g.set(metrics.RolloutStopped, stopped, p.Name)
+	g.set(metrics.Stale, float64(p.Stale), p.Name)
+}
+
+func (g gauges) setHeadroom(p *capacity.Pool) {
+	use, forecast := p.Usage, p.Usage.Demand
+	if use.Target.HasForecast {
+		forecast = use.Target.Forecast
+	}
+	g.set(metrics.Minimum, float64(p.Minimum), p.Name)
+	g.set(metrics.HeadroomWanted, capacity.InServers(float64(use.Target.Keep)), p.Name)
+	g.set(metrics.HeadroomHeld, capacity.InServers(float64(use.Free)), p.Name)
+	g.set(metrics.Demand, capacity.InServers(use.Demand), p.Name)
+	g.set(metrics.Forecast, capacity.InServers(forecast), p.Name)
+}
+
+func (g gauges) setMonth(view *capacity.View) {
+	month := view.Month
+	g.set(metrics.MonthSpend, month.Spent.InexactFloat64(), view.Currency)
+	g.set(metrics.MonthProjection, month.Projected.InexactFloat64(), view.Currency)
+	if month.Limit.Valid {
+		g.set(metrics.MonthSpendCap, month.Limit.Decimal.InexactFloat64(), view.Currency)
+	}
+}
+
+func (g gauges) setCredit(credit history.Credit, view *capacity.View) {
+	if credit.Remaining.Valid {
+		g.set(metrics.Credit, credit.Remaining.Decimal.InexactFloat64(), credit.Currency)
+	}
+	if hours := credit.HoursLeft(view.Spend.Amount); hours.Valid {
+		g.set(metrics.CreditHours, hours.Decimal.InexactFloat64())
+	}
 }
 
 func (g gauges) setStock(view *capacity.View) {

@@ -27,6 +27,9 @@ type Config struct {
 	Kube     kubernetes.Interface
 	Cache    Cache
 	Recorder record.EventRecorder
+	// ServerEvents, if set, gets each event about a server, and must not block. It is set exactly where servers have objects,
+	// whose annotations the fleet then awaits.
+	ServerEvents func(Event)
 	// Wake asks for a loop of the core, when what can be bought has changed.
 	Wake func()
 

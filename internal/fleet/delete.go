@@ -59,7 +59,7 @@ func (d deleter) lastCheck(ctx context.Context, id int, who requester) error {
 		s.observe(now)
 		s.pinVolumes()
 		m, env := s.machineOf(s.inventory.Servers[id]), s.env(now)
-		m.Requested = who == byPerson
+		m.Forced = who == byPerson
 		env.Usage = func(m lifecycle.Machine) lifecycle.Usage {
 			return s.usage(m, func(node string) []*corev1.Pod { return livePods[node] })
 		}
@@ -160,8 +160,12 @@ func noteDeleted(s *state, server *inventory.Server, notFound bool) {
 		return
 	}
 	s.events.emit(aboutServer(server).normal(EventReleased, fmt.Sprintf("Released server %s: %s", server, release.Reason)))
-	if release.Kind != ledger.Unneeded {
-		s.wake.core = true // Its replacement may have been waiting for room under a limit.
+	replacement := s.record.Replacements[server.ID]
+	if replacement.Active() {
+		metrics.Replacements.WithLabelValues(server.Pool, string(replacement.Reason)).Inc()
+	}
+	if release.Kind != ledger.Unneeded || replacement.Active() {
+		s.wake.core = true // Another purchase may have been waiting for room under a limit.
 	}
 }
 

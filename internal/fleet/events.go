@@ -1,8 +1,6 @@
 package fleet
 
 import (
-	"fmt"
-	"maps"
 	"strconv"
 	"time"
 
@@ -14,34 +12,44 @@ import (
 	"cherry-autoscaler/internal/inventory"
 	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/logging"
-	"cherry-autoscaler/internal/offering"
-	"cherry-autoscaler/internal/pool"
 )
 
 // Reasons of events. A scale-up that is held back has its obstacle's reason.
 const (
-	EventOrdered         = "Ordered"
-	EventOrderRefused    = "OrderRefused"
-	EventOrderUnknown    = "OrderUnconfirmed"
-	EventOrderNotPlaced  = "OrderNotPlaced"
-	EventJoined          = "Joined"
-	EventServerFailed    = "ServerFailed"
-	EventOfferingStopped = "OfferingStopped"
-	EventNotHelped       = "PodNotHelped"
-	EventMismatch        = "TemplateMismatch"
-	EventPoolStopped     = "PoolStopped"
-	EventHeld            = "Held"
-	EventReleased        = "Released"
-	EventDeleteFailed    = "DeleteFailed"
-	EventDeleteCanceled  = "DeleteCanceled"
-	EventReclaimed       = "Reclaimed"
-	EventVanished        = "Vanished"
-	EventDisowned        = "Disowned"
-	EventUnsureShape     = "UnsureShape"
-	EventTermination     = "TerminationDate"
-	EventUnmanaged       = "UnmanagedServer"
-	EventKept            = "ServerKept"
-	EventMarkFailed      = "TagFailed"
+	EventOrdered          = "Ordered"
+	EventOrderRefused     = "OrderRefused"
+	EventOrderUnknown     = "OrderUnconfirmed"
+	EventOrderNotPlaced   = "OrderNotPlaced"
+	EventJoined           = "Joined"
+	EventServerFailed     = "ServerFailed"
+	EventOfferingStopped  = "OfferingStopped"
+	EventNotHelped        = "PodNotHelped"
+	EventMismatch         = "TemplateMismatch"
+	EventPoolStopped      = "PoolStopped"
+	EventHeld             = "Held"
+	EventReleased         = "Released"
+	EventDeleteFailed     = "DeleteFailed"
+	EventDeleteCanceled   = "DeleteCanceled"
+	EventReclaimed        = "Reclaimed"
+	EventVanished         = "Vanished"
+	EventDisowned         = "Disowned"
+	EventUnsureShape      = "UnsureShape"
+	EventTermination      = "TerminationDate"
+	EventUnmanaged        = "UnmanagedServer"
+	EventKept             = "ServerKept"
+	EventMarkFailed       = "TagFailed"
+	EventRecovered        = "Recovered"
+	EventRebooted         = "Rebooted"
+	EventRebootFailed     = "RebootFailed"
+	EventBoughtAhead      = "BoughtAhead"
+	EventNotSteered       = "NotSteered"
+	EventNearMonthlyLimit = "NearMonthlyLimit"
+
+	EventReplacing            = "Replacing"
+	EventReplacementBlocked   = "ReplacementBlocked"
+	EventReplacementSkipped   = "ReplacementSkipped"
+	EventReplacementCalledOff = "ReplacementCalledOff"
+	EventRolloutStopped       = "RolloutStopped"
 )
 
 // repeatAfter renews a standing event before the API server's one-hour retention drops it.
@@ -65,6 +73,11 @@ func aboutServer(server *inventory.Server) Subject {
 	return Subject{Pool: server.Pool, Server: server.ID, Order: server.OrderID}
 }
 
+// SubjectOf is the subject of an event about a server in a view.
+func SubjectOf(s *capacity.Server) Subject {
+	return Subject{Pool: s.Pool, Server: s.ID, Order: s.Order}
+}
+
 func aboutMachine(m lifecycle.Machine) Subject {
 	if m.Order == nil {
 		return aboutServer(m.Server)
@@ -78,6 +91,14 @@ func (s Subject) normal(reason, message string) Event {
 
 func (s Subject) warning(reason, message string) Event {
 	return Event{Subject: s, Warning: true, Reason: reason, Message: message}
+}
+
+// Type is that of the Kubernetes event.
+func (e Event) Type() string {
+	if e.Warning {
+		return corev1.EventTypeWarning
+	}
+	return corev1.EventTypeNormal
 }
 
 func (e Event) logKeys() []logging.Key {
@@ -95,11 +116,15 @@ func (e Event) logKeys() []logging.Key {
 type events struct {
 	log      klog.Logger
 	recorder record.EventRecorder
-	pools    poolSet
+	// forServers, if set, also gets each event that is about a server or an order.
+	forServers func(Event)
+	pools      poolSet
 	// fallback takes the events of pools that have no object of their own. It is the record's ConfigMap.
 	fallback *corev1.ObjectReference
 	// standing holds the time until which each standing event is not repeated.
 	standing map[standingEvent]time.Time
+	// faults holds, for each fault that the last round found, the event that tells of its end.
+	faults map[standingEvent]Event
 }
 
 type standingEvent struct {
@@ -108,18 +133,20 @@ type standingEvent struct {
 
 func newEvents(cfg Config) *events {
 	return &events{
-		log: klog.Background(), recorder: cfg.Recorder, standing: map[standingEvent]time.Time{},
+		log: klog.Background(), recorder: cfg.Recorder, forServers: cfg.ServerEvents, standing: map[standingEvent]time.Time{},
 		fallback: &corev1.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: cfg.Namespace, Name: cfg.RecordName},
 	}
 }
 
 func (e *events) emit(event Event) {
-	eventType := corev1.EventTypeNormal
+	eventType := event.Type()
 	if event.Warning {
-		eventType = corev1.EventTypeWarning
 		logging.Warn(e.log, event.Message, event.logKeys()...)
 	} else {
 		logging.With(e.log, event.logKeys()...).Info(event.Message)
+	}
+	if e.forServers != nil && (event.Server != 0 || event.Order != "") {
+		e.forServers(event)
 	}
 	switch p := e.pools[event.Pool]; {
 	case e.recorder == nil:
@@ -134,62 +161,13 @@ func (e *events) emit(event Event) {
 
 // announce emits an event, unless one with the same pool, reason and topic is still current.
 func (e *events) announce(topic string, event Event) {
+	e.announceEvery(repeatAfter, topic, event)
+}
+
+func (e *events) announceEvery(period time.Duration, topic string, event Event) {
 	key := standingEvent{event.Pool, event.Reason, topic}
 	if time.Now().After(e.standing[key]) {
-		e.standing[key] = time.Now().Add(repeatAfter)
+		e.standing[key] = time.Now().Add(period)
 		e.emit(event)
-	}
-}
-
-// reportStanding announces the conditions that last, and that nobody has asked about.
-func (e *events) reportStanding(view *capacity.View, inv *inventory.Inventory) {
-	maps.DeleteFunc(e.standing, func(_ standingEvent, until time.Time) bool { return time.Now().After(until) })
-	for _, s := range inv.Servers {
-		if s.Tagged && !s.Spot && !s.Termination.IsZero() {
-			e.announce(s.ProviderID, aboutServer(s).warning(EventTermination, fmt.Sprintf(
-				"Cherry gives server %s the termination date %s; it counts until it is gone", s, s.Termination.UTC().Format(time.RFC3339))))
-		}
-	}
-	for _, s := range view.Servers {
-		if s.Hold.Reason != "" {
-			e.reportHold(s, view.Currency)
-		}
-	}
-	for _, p := range view.Pools {
-		e.reportPool(p)
-	}
-}
-
-func (e *events) reportHold(s *capacity.Server, currency string) {
-	reason := EventKept
-	if s.Phase == lifecycle.PhaseOrphaned || s.Phase == lifecycle.PhaseUnjoined {
-		reason = EventUnmanaged
-	}
-	message := fmt.Sprintf("Server %d (%s) costs %s an hour and is not deleted: %s", s.ID, s.Hostname, offering.Money(s.Price, currency), s.Reason)
-	e.announce(s.ProviderID+s.Hold.Reason, Subject{Pool: s.Pool, Server: s.ID, Order: s.Order}.warning(reason, message))
-}
-
-func (e *events) reportPool(p *capacity.Pool) {
-	subject := Subject{Pool: p.Name}
-	for _, problem := range pool.Problems(p.Problem) {
-		e.announce(problem, subject.warning(string(capacity.NotInCatalogue), problem))
-	}
-	if p.Obstacle.Reason == capacity.JoinFailures {
-		e.announce("", subject.warning(EventPoolStopped, p.Obstacle.Message))
-	}
-	for _, difference := range p.Differences() {
-		// A cloud-config pool has no way to list its taints, so there a difference is to be expected.
-		e.announce(difference, Event{Subject: subject, Warning: p.Object != nil, Reason: EventMismatch, Message: "Purchases go by real nodes, and " + difference})
-	}
-	for _, g := range p.Groups {
-		if g.Hardware.Sockets > 1 && len(g.Members) > 0 && g.Learned.Capacity == nil && p.Capacity.Cpu().IsZero() {
-			e.announce(g.Plan, subject.warning(EventUnsureShape, fmt.Sprintf(
-				"Plan %s has several sockets, so its %d CPUs may be too low a guess until a node has joined", g.Plan, g.Hardware.CPUs)))
-		}
-		if obstacle := g.Obstacle(); obstacle.Reason == capacity.OutOfStock {
-			e.announce(g.ID, subject.warning(string(obstacle.Reason), obstacle.Message))
-		} else if g.Room > 0 {
-			delete(e.standing, standingEvent{p.Name, string(capacity.OutOfStock), g.ID})
-		}
 	}
 }

@@ -29,11 +29,27 @@ func newJournal(m *Manager) *journal {
 
 func (j *journal) takeOver(ctx context.Context) (*ledger.Record, error) {
 	j.savedAt.Store(new(time.Now()))
+	if j.m.cfg.DryRun {
+		return j.borrow(ctx)
+	}
 	return j.store.TakeOver(ctx, j.m.cfg.Cluster, j.m.cfg.Project)
+}
+
+// borrow gives a dry run a copy of a live autoscaler's record, if there is one. It is never written back.
+func (j *journal) borrow(ctx context.Context) (*ledger.Record, error) {
+	record, err := j.store.Read(ctx)
+	if err == nil && (record.Cluster != j.m.cfg.Cluster || record.Project != j.m.cfg.Project) {
+		record = ledger.New()
+	}
+	return record, err
 }
 
 // save writes the record. Success proves that no other leader has taken over.
 func (j *journal) save(ctx context.Context) error {
+	if j.m.cfg.DryRun {
+		j.m.read(func(s *state) { s.record.Unsaved = false })
+		return nil
+	}
 	select {
 	case j.turn <- struct{}{}:
 		defer func() { <-j.turn }()
@@ -74,7 +90,7 @@ func (j *journal) fence(ctx context.Context) error {
 func (j *journal) saveChanges(ctx context.Context) error {
 	var unsaved bool
 	j.m.read(func(s *state) { unsaved = s.record.Unsaved })
-	if !unsaved {
+	if !unsaved && !j.m.cfg.DryRun {
 		missing, err := j.check(ctx)
 		if err != nil || !missing {
 			return j.m.stopIfDeposed(err)

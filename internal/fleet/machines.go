@@ -46,6 +46,7 @@ func (s *state) machineOf(server *inventory.Server) lifecycle.Machine {
 		Node: server.Node, JoinedAs: record.Nodes[id], ControlPlane: record.ControlPlane[id],
 		Silence: record.Silences[id], CordonedAt: record.Cordons[id], Hold: record.Holds[id],
 		Young: record.Young[id], LastHour: record.LastHours[id],
+		Request: record.Requests[id], Replacement: record.Replacements[id], ObjectAnnotation: s.objectAnnotations[id],
 	}
 	poolName, ours := server.Owner(m.Order)
 	m.Ours = ours
@@ -53,7 +54,8 @@ func (s *state) machineOf(server *inventory.Server) lifecycle.Machine {
 	switch {
 	case m.Node == nil && m.JoinedAs == "":
 		_, m.Dropped = record.Dropped[server.OrderID]
-		m.Inherited = server.Created.Before(s.leaderSince)
+		// Beside a dry run, a live autoscaler goes on ordering.
+		m.Inherited = server.Created.Before(s.leaderSince) || s.cfg.DryRun
 		// A server with no address, or one that Cherry could not install, has no kubelet.
 		if len(server.IPs) > 0 && server.Stage != cherry.Failed && (m.Order != nil || server.JoinMark != pool.Joined) {
 			m.Suspects = nodematch.Suspects(s.inventory.UnmatchedNodes(), server.Clues(record), poolName)
@@ -91,10 +93,11 @@ func (s *state) env(now time.Time) lifecycle.Env {
 	return lifecycle.Env{
 		Now: now, LeaderSince: s.leaderSince, BlindUntil: s.blindUntil, Blind: s.blind, ListedAt: s.inventory.ListedAt,
 		ListingCurrent: s.inventory.Current(now), APIDown: s.inventory.ListErr != nil, ScaleDownDisabled: s.cfg.ScaleDownDisabled,
-		Usage:      func(m lifecycle.Machine) lifecycle.Usage { return s.usage(m, s.cfg.Cache.PodsOn) },
-		Census:     func(pool string) lifecycle.Census { return census()[pool] },
-		Profile:    s.profileOf,
-		KnowsShape: s.record.KnowsShape,
+		ObjectsUnread: s.cfg.ServerEvents != nil && s.objectAnnotations == nil,
+		Usage:         func(m lifecycle.Machine) lifecycle.Usage { return s.usage(m, s.cfg.Cache.PodsOn) },
+		Census:        func(pool string) lifecycle.Census { return census()[pool] },
+		Profile:       s.profileOf,
+		KnowsShape:    s.record.KnowsShape,
 	}
 }
 

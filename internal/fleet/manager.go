@@ -69,7 +69,7 @@ func New(cfg Config) *Manager {
 		cfg:           cfg,
 		stock:         stock.NewReader(cfg.API, cfg.Project),
 		joiner:        bootstrap.Joiner{Cluster: cfg.Cluster, Kube: cfg.Kube},
-		nodeOps:       nodeops.Client{Kube: cfg.Kube},
+		nodeOps:       nodeops.Client{Kube: cfg.Kube, DryRun: cfg.DryRun},
 		state:         newState(cfg),
 		pollSoon:      newTrigger(),
 		reconcileSoon: newTrigger(),
@@ -117,13 +117,28 @@ func (m *Manager) Start(ctx context.Context) error {
 	}
 	m.update(func(s *state) { s.load(record, klog.FromContext(ctx)) })
 
+	meter := newMeter(m)
+	meter.load(ctx)
 	m.leaderCtx, m.stop = context.WithCancelCause(ctx)
 	var endInFlight context.CancelFunc
 	m.inFlightCtx, endInFlight = context.WithCancel(context.WithoutCancel(ctx))
 	context.AfterFunc(m.leaderCtx, func() { time.AfterFunc(stopGrace, endInFlight) })
 	m.work.Go(func() { poller{m}.run(m.leaderCtx) })
 	m.work.Go(func() { reconciler{m, sync.OnceFunc(func() { close(m.loaded) })}.run(m.leaderCtx) })
+	m.onceLoaded(meter.run)
+	m.onceLoaded(steerer{m}.run)
 	return nil
+}
+
+// onceLoaded runs a loop that needs an inventory.
+func (m *Manager) onceLoaded(loop func(context.Context)) {
+	m.work.Go(func() {
+		select {
+		case <-m.loaded:
+			loop(m.leaderCtx)
+		case <-m.leaderCtx.Done():
+		}
+	})
 }
 
 // Loaded is closed once there is an inventory, and it has been reconciled with the cluster.
@@ -256,6 +271,11 @@ func (m *Manager) SetDemands(demands map[backstop.Family]backstop.Demand) {
 		s.record.Touch()
 		s.wake.reconcile = true
 	})
+}
+
+// Emit emits an event.
+func (m *Manager) Emit(event Event) {
+	m.read(func(s *state) { s.events.emit(event) })
 }
 
 // Announce emits an event, unless one with the same pool, reason and topic is still current.

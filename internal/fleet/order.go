@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"cherry-autoscaler/internal/bootstrap"
+	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/stock"
@@ -22,6 +23,12 @@ const orderIDLength = 12
 // It returns once they are recorded and count as capacity. They are sent in the background.
 func (m *Manager) Order(ctx context.Context, key offering.GroupKey, count int) error {
 	p := &purchase{m: m, key: key}
+	return p.begin(ctx, count)
+}
+
+// OrderSuccessors buys count servers to replace another, and fails unless there is room for all. The pool may pass its maximum by its budget.
+func (m *Manager) OrderSuccessors(ctx context.Context, key offering.GroupKey, count int, of Succession) error {
+	p := &purchase{m: m, key: key, succession: &of}
 	return p.begin(ctx, count)
 }
 
@@ -46,6 +53,11 @@ func (p *purchase) begin(ctx context.Context, count int) error {
 	m.update(func(s *state) { err = p.reserve(s, count) })
 	if err != nil {
 		return fmt.Errorf("order for pool %q: %w", p.key.Pool, err)
+	}
+	if m.cfg.DryRun {
+		m.work.Done()
+		close(p.done)
+		return nil
 	}
 	if err := p.prepare(ctx); err != nil {
 		for _, t := range p.tickets {
@@ -75,28 +87,18 @@ func (p *purchase) prepare(ctx context.Context) (err error) {
 // reserve checks the limits and enters the orders under one hold of the lock, so that concurrent scale-ups cannot both fit.
 // On success the caller owes one m.work.Done.
 func (p *purchase) reserve(s *state, count int) error {
-	group := s.buildView(time.Now()).Group(p.key)
-	switch {
-	case p.m.leaderCtx.Err() != nil:
-		return context.Cause(p.m.leaderCtx)
-	case count <= 0:
-		return fmt.Errorf("the increase must be positive, not %d", count)
-	case group == nil:
-		s.wake.core = true
-		return fmt.Errorf("%s is no longer on offer", p.key.Key)
-	case group.Room == 0:
-		s.wake.core = true // The next loop sees this too, and picks another offering.
-		return errors.New(group.Limit.Message)
-	case p.allOrNothing && group.Room < count:
-		return fmt.Errorf("only %d of %d servers can be bought: %s", group.Room, count, group.Limit.Message)
+	view := s.buildView(time.Now())
+	group := view.Group(p.key)
+	room, err := p.admit(s, view, count)
+	if err != nil {
+		return err
 	}
-
 	p.pool = s.pools[p.key.Pool]
 	p.spec = p.pool.Spec
 	p.offering = group.Offering
 	p.done = make(chan struct{})
 	p.placed = time.Now()
-	for range min(count, group.Room) {
+	for range room {
 		if err := p.addTicket(); err != nil {
 			return err
 		}
@@ -104,9 +106,50 @@ func (p *purchase) reserve(s *state, count int) error {
 	for _, t := range p.tickets {
 		s.record.Open(p.newOrder(t))
 	}
+	if p.succession != nil {
+		p.openReplacement(s, view.ServerByID(p.succession.Server))
+	}
 	s.pools.dropShortlists()
 	p.m.work.Add(1)
 	return nil
+}
+
+// admit returns how many of count servers may be bought.
+func (p *purchase) admit(s *state, view *capacity.View, count int) (int, error) {
+	group := view.Group(p.key)
+	switch {
+	case p.m.leaderCtx.Err() != nil:
+		return 0, context.Cause(p.m.leaderCtx)
+	case count <= 0:
+		return 0, fmt.Errorf("the increase must be positive, not %d", count)
+	case group == nil:
+		s.wake.core = true
+		return 0, fmt.Errorf("%s is no longer on offer", p.key.Key)
+	}
+	room, limit := group.Room, group.Limit
+	if p.succession != nil {
+		if old := view.ServerByID(p.succession.Server); old == nil || old.Replace == "" || old.Replacement.Active() {
+			return 0, errors.New("the server is no longer waiting for a replacement")
+		}
+		room, limit = group.SurgeRoom, group.SurgeLimit
+	}
+	switch {
+	case room == 0:
+		s.wake.core = true // The next loop sees this too, and picks another offering.
+		return 0, errors.New(limit.Message)
+	case (p.allOrNothing || p.succession != nil) && room < count:
+		return 0, fmt.Errorf("only %d of %d servers can be bought: %s", room, count, limit.Message)
+	}
+	return min(count, room), nil
+}
+
+func (p *purchase) openReplacement(s *state, old *capacity.Server) {
+	replacement := p.succession.Replacement
+	for _, t := range p.tickets {
+		replacement.Successors = append(replacement.Successors, t.id)
+	}
+	s.record.SetReplacement(old.ID, replacement)
+	s.reportReplacement(old, old.Replacement, replacement)
 }
 
 func (p *purchase) addTicket() error {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/klog/v2"
-
 	"cherry-autoscaler/internal/cherry"
 	"cherry-autoscaler/internal/inventory"
 	"cherry-autoscaler/internal/parallel"
@@ -32,12 +30,11 @@ type poller struct {
 
 // run keeps the inventory and the catalogue current.
 func (p poller) run(ctx context.Context) {
+	faults := faultLog{failed: "Cannot list servers; nothing is bought until a listing succeeds", recovered: "Servers can be listed again"}
 	for {
 		began := time.Now()
 		p.m.RefreshStock(ctx, began.Add(-stock.IdleAge))
-		if err := p.refresh(ctx); err != nil && ctx.Err() == nil {
-			klog.FromContext(ctx).Error(ExplainAccess(err, p.m.cfg.Project), "Cannot list servers; nothing is bought until a listing succeeds")
-		}
+		faults.note(ctx, ExplainAccess(p.refresh(ctx), p.m.cfg.Project))
 		p.m.reconcileSoon.fire()
 		if !p.awaitNext(ctx, began) {
 			return

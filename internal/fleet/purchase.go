@@ -30,6 +30,8 @@ type purchase struct {
 	m            *Manager
 	key          offering.GroupKey
 	allOrNothing bool
+	// succession is set if the servers replace another.
+	succession *Succession
 
 	// These are fixed before the first order is sent.
 	pool     *poolState

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/klog/v2"
-
 	"cherry-autoscaler/internal/inventory"
 	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/lifecycle"
@@ -22,8 +20,8 @@ const (
 	watchPeriod = time.Minute
 	// maxKubeCalls is how many calls to the API server a round makes at a time.
 	maxKubeCalls = 16
-	// maxSteps bounds the changes to one server in a round. The longest chain has five.
-	maxSteps = 6
+	// maxSteps bounds the changes to one server in a round. The longest chain has six.
+	maxSteps = 7
 )
 
 // reconciler moves every order and server on, and makes the calls that follow from that.
@@ -37,14 +35,14 @@ type reconciler struct {
 type roundPlan struct {
 	tasks   []task
 	marks   []*inventory.Server
+	reboots []*inventory.Server
 	deletes []int
 }
 
 func (r reconciler) run(ctx context.Context) {
+	faults := faultLog{failed: "Some changes to the cluster failed, and will be retried", recovered: "Changes to the cluster succeed again"}
 	for r.m.reconcileSoon.wait(ctx, r.period()) {
-		if err := r.round(ctx); err != nil && ctx.Err() == nil {
-			klog.FromContext(ctx).Error(err, "Some changes to the cluster failed, and will be retried")
-		}
+		faults.note(ctx, r.round(ctx))
 		trigger(nil).wait(ctx, reconcileGap)
 	}
 }
@@ -75,7 +73,11 @@ func (r reconciler) round(ctx context.Context) error {
 	view := r.m.View()
 	r.m.read(func(s *state) { s.events.reportStanding(view, s.inventory) })
 
+	r.m.charge(view, chargePeriod)
 	r.markLoaded()
+	for _, server := range plan.reboots {
+		r.m.work.Go(func() { r.m.reboot(ctx, server) })
+	}
 
 	if len(plan.marks) > 0 {
 		r.m.work.Go(func() { marker{r.m}.markAll(ctx, plan.marks) })
@@ -147,7 +149,7 @@ func (r reconciler) advance(s *state, m lifecycle.Machine, env lifecycle.Env, pl
 			}
 		}
 		if !changed {
-			r.plan(m, calls, env, plan)
+			r.plan(s, m, calls, env, plan)
 		}
 		if !changed || m.Server == nil {
 			break
@@ -158,10 +160,13 @@ func (r reconciler) advance(s *state, m lifecycle.Machine, env lifecycle.Env, pl
 }
 
 // plan turns calls into tasks.
-func (r reconciler) plan(m lifecycle.Machine, calls []lifecycle.Call, env lifecycle.Env, plan *roundPlan) {
+func (r reconciler) plan(s *state, m lifecycle.Machine, calls []lifecycle.Call, env lifecycle.Env, plan *roundPlan) {
 	ops, node := r.m.nodeOps, m.Node
 	edit := func(edit nodeops.Edit) task {
 		return func(ctx context.Context) error { return ops.Edit(ctx, node, edit) }
+	}
+	if s.cfg.DryRun {
+		calls = s.withoutCherry(m, calls)
 	}
 	for _, call := range calls {
 		switch call {
@@ -170,7 +175,7 @@ func (r reconciler) plan(m lifecycle.Machine, calls []lifecycle.Call, env lifecy
 		case lifecycle.SetProviderID:
 			plan.tasks = append(plan.tasks, edit(nodeops.SetProviderID(m.Server.ProviderID)))
 		case lifecycle.LiftGate:
-			plan.tasks = append(plan.tasks, r.liftGate(m))
+			plan.tasks = append(plan.tasks, r.liftGate(m, s.steering[m.PoolName]))
 		case lifecycle.MarkJoin:
 			m.Server.Mark.InFlight = true
 			plan.marks = append(plan.marks, m.Server)
@@ -185,6 +190,8 @@ func (r reconciler) plan(m lifecycle.Machine, calls []lifecycle.Call, env lifecy
 			plan.tasks = append(plan.tasks, func(ctx context.Context) error { return ops.Drain(ctx, node, pods) })
 		case lifecycle.DeleteNode:
 			plan.tasks = append(plan.tasks, func(ctx context.Context) error { return ops.Delete(ctx, node) })
+		case lifecycle.Reboot:
+			s.planReboot(m, env.Now, plan)
 		case lifecycle.DeleteServer:
 			m.Server.Delete.InFlight = true
 			plan.deletes = append(plan.deletes, m.Server.ID)

@@ -70,7 +70,11 @@ func admit(s *state, requests []Request, failures map[int]error) (admitted []int
 			continue
 		}
 		taken[m.PoolName]++
-		s.apply(m, lifecycle.Change{Kind: lifecycle.GiveBack, Reason: "it is no longer needed"}, now)
+		reason := "it is no longer needed"
+		if m.Replacement.Active() {
+			reason = fmt.Sprintf("it has been replaced (%s)", m.Replacement.Reason)
+		}
+		s.apply(m, lifecycle.Change{Kind: lifecycle.GiveBack, Reason: reason}, now)
 		s.noteLastHour(s.machineOf(server), now)
 		server.Delete.InFlight = true
 		admitted = append(admitted, request.ID)
@@ -88,7 +92,7 @@ func checkScaleDown(m lifecycle.Machine, p *capacity.Pool, taken int, force bool
 	case !nodestate.IsReady(m.Node):
 		return errors.New("its node is not Ready, so nothing shows that it is empty")
 	case !force && p.Surplus <= taken:
-		return fmt.Errorf("pool %q would fall below its minimum of %d", p.Name, p.MinSize)
+		return fmt.Errorf("pool %q would fall below its minimum of %d", p.Name, p.Minimum)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"cherry-autoscaler/internal/bootstrap"
 	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/history"
 	"cherry-autoscaler/internal/inventory"
 	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/lifecycle"
@@ -45,7 +46,18 @@ type state struct {
 	rests        *stock.Rests
 	retries      *flowcontrol.Backoff
 
-	halted capacity.Halt
+	// halted, progress and use are what the core's loop has found.
+	halted   capacity.Halt
+	progress map[int]capacity.Progress
+	use      capacity.Usage
+	steering map[string]capacity.Steering
+	// objectAnnotations holds the replace annotations of CherryServers, by server. It is nil until they have been read.
+	objectAnnotations map[int]string
+
+	// historyErr is set while the stored history cannot be read.
+	history    *history.History
+	historyErr error
+	chargedAt  time.Time
 
 	wake wakeups
 }
@@ -62,6 +74,7 @@ func newState(cfg Config) *state {
 		record:      ledger.New(),
 		inventory:   inventory.New(cfg.Cluster, cfg.Project),
 		events:      newEvents(cfg),
+		history:     history.New(),
 		leaderSince: time.Now(),
 		rests:       stock.NewRests(cfg.Backoff),
 		retries:     flowcontrol.NewBackOff(firstRetry, lastRetry),
@@ -72,6 +85,11 @@ func newState(cfg Config) *state {
 func (s *state) load(record *ledger.Record, log klog.Logger) {
 	s.record = record
 	s.events.log = log
+	if s.cfg.DryRun {
+		s.events.log = log.WithValues("dryRun", true)
+		clear(record.Revoke)
+		clear(record.Replacements)
+	}
 	s.leaderSince = time.Now()
 	for _, order := range record.Orders {
 		if order.Server == 0 {
@@ -89,7 +107,7 @@ func (s *state) setPools(pools []*pool.Pool) {
 		}
 		own := *p
 		own.IsFlagStartupTaint = s.cfg.IsStartupTaint
-		spec := capacity.NewSpec(&own, s.cfg.Times).WithCatalogue(s.stock.Catalogue)
+		spec := capacity.NewSpec(&own, s.cfg.Times).WithDefaults(s.cfg.PaidHourHold, s.cfg.Headroom, s.cfg.Steering).WithCatalogue(s.stock.Catalogue)
 		next[p.Name] = &poolState{Spec: spec, given: p, turn: make(chan struct{}, 1)}
 		s.rests.ForgetPool(p.Name)
 	}
@@ -203,7 +221,12 @@ func (s *state) buildView(now time.Time) *capacity.View {
 		}
 	}
 	specs, shortlists := s.pools.specs(supply, now)
+	month := capacity.Month{Spent: s.history.Costs.Month(now), Limit: s.cfg.MaxMonthlySpend}
+	if s.historyErr != nil {
+		month.Unknown = s.historyErr.Error()
+	}
 	return capacity.Build(capacity.Input{
+		Cluster: s.cfg.Cluster, Month: month, Progress: s.progress, Usage: s.use, Steering: s.steering, ScaleDownDisabled: s.cfg.ScaleDownDisabled,
 		Now: now, Pools: specs, Shortlists: shortlists, Machines: s.machines, MachineCount: len(s.inventory.Servers),
 		Record: s.record, ReadyWorkers: s.inventory.ReadyWorkers(), Catalogue: s.stock.Catalogue, Supply: supply, SpendCap: s.cfg.MaxHourlySpend,
 		ListedAt: s.inventory.ListedAt, Stale: s.staleReason(now), Halted: s.halted, Unreachable: s.inventory.ListErr != nil,

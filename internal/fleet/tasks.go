@@ -9,9 +9,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/inventory"
 	"cherry-autoscaler/internal/lifecycle"
 	"cherry-autoscaler/internal/nodeops"
+	"cherry-autoscaler/internal/steering"
 )
 
 // task is a call that a round makes once it has let go of the lock. What it needs of a machine, it takes beforehand.
@@ -32,15 +35,22 @@ func (r reconciler) addMetadata(m lifecycle.Machine) task {
 	}
 }
 
-func (r reconciler) liftGate(m lifecycle.Machine) task {
-	nodes := m.Suspects
+func (r reconciler) liftGate(m lifecycle.Machine, steered capacity.Steering) task {
+	nodes, edit := m.Suspects, nodeops.Edit(nodeops.LiftGate)
 	if m.Node != nil {
 		nodes = []*corev1.Node{m.Node}
+	}
+	// A node that opened with no steering taints would draw all replicas at once.
+	if m.Node != nil && m.Ours && steered.Mode == v1alpha1.SteeringMild {
+		edit = func(node *corev1.Node) {
+			nodeops.LiftGate(node)
+			nodeops.Steer(steering.MildBase, r.m.cfg.Cluster)(node)
+		}
 	}
 	return func(ctx context.Context) error {
 		var errs []error
 		for _, node := range nodes {
-			errs = append(errs, r.m.nodeOps.Edit(ctx, node, nodeops.LiftGate))
+			errs = append(errs, r.m.nodeOps.Edit(ctx, node, edit))
 		}
 		return errors.Join(errs...)
 	}

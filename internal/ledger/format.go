@@ -97,6 +97,7 @@ func (r *Record) whole() bool {
 	present := []bool{
 		r.Nodes != nil, r.ControlPlane != nil, r.Revoke != nil, r.Shapes != nil, r.Dropped != nil, r.Silences != nil, r.Cordons != nil,
 		r.Young != nil, r.LastHours != nil, r.Created != nil, r.Profiles != nil, r.FirstTemplates != nil,
+		r.Requests != nil, r.Replacements != nil, r.Stops != nil, r.JoinTimes != nil,
 		filled(r.OfferingFailures), filled(r.Orders), filled(r.Releases), filled(r.Failures),
 	}
 	return !slices.Contains(present, false)

@@ -69,6 +69,13 @@ type Record struct {
 	FirstTemplates map[string]string      `json:"firstTemplates,omitempty"`
 	// Demands follows whether purchases help their pods. The map is replaced, never changed.
 	Demands map[backstop.Family]backstop.Demand `json:"demands,omitempty"`
+	// Requests and Replacements are by the id of the server that is to go.
+	Requests     map[int]Request     `json:"requests,omitempty"`
+	Replacements map[int]Replacement `json:"replacements,omitempty"`
+	// Stops and JoinTimes are by pool.
+	Stops          map[string]Stop            `json:"stops,omitempty"`
+	JoinTimes      map[string][]time.Duration `json:"joinTimes,omitempty"`
+	ClusterVersion ClusterVersion             `json:"clusterVersion,omitzero"`
 
 	// Unsaved is true from a change until the next write begins.
 	Unsaved bool `json:"-"`
@@ -130,6 +137,7 @@ const (
 	Unneeded  ReleaseKind = "unneeded"
 	Failed    ReleaseKind = "failed"
 	Reclaimed ReleaseKind = "reclaimed"
+	Requested ReleaseKind = "requested"
 )
 
 // Release is the decision to delete a server.
@@ -158,6 +166,10 @@ func New() *Record {
 		Created:          map[int]time.Time{},
 		Profiles:         map[string]profile.Set{},
 		FirstTemplates:   map[string]string{},
+		Requests:         map[int]Request{},
+		Replacements:     map[int]Replacement{},
+		Stops:            map[string]Stop{},
+		JoinTimes:        map[string][]time.Duration{},
 		orderByServer:    map[int]*Order{},
 	}
 }
@@ -274,6 +286,8 @@ func (r *Record) Forget(server int) {
 	delete(r.Cordons, server)
 	delete(r.Young, server)
 	delete(r.Created, server)
+	delete(r.Requests, server)
+	delete(r.Replacements, server)
 	r.Touch()
 }
 
@@ -289,6 +303,8 @@ func (r *Record) SetPools(names []string) {
 	}
 	maps.DeleteFunc(r.Failures, func(pool string, _ *Failures) bool { return removed(pool) })
 	maps.DeleteFunc(r.Profiles, func(pool string, _ profile.Set) bool { return removed(pool) })
+	maps.DeleteFunc(r.Stops, func(pool string, _ Stop) bool { return removed(pool) })
+	maps.DeleteFunc(r.JoinTimes, func(pool string, _ []time.Duration) bool { return removed(pool) })
 	maps.DeleteFunc(r.FirstTemplates, func(pool, _ string) bool { return removed(pool) })
 	maps.DeleteFunc(r.Shapes, func(key string, _ Shape) bool {
 		pool, _, perPool := strings.Cut(key, "/")

@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"cherry-autoscaler/internal/offering"
+	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/profile"
 )
 
@@ -58,10 +59,10 @@ func (r *Record) ProfileOf(pool string, key offering.Key, template string) profi
 	return profile.Profile{}
 }
 
-// NoteTemplate keeps the first template hash that a pool is seen with.
-func (r *Record) NoteTemplate(pool, template string) {
-	if r.FirstTemplates[pool] == "" {
-		r.FirstTemplates[pool] = template
+// NoteTemplate keeps the first template hash that a pool is seen with. One of another version cannot be compared, and gives way.
+func (r *Record) NoteTemplate(name, template string) {
+	if !pool.IsTemplateHash(r.FirstTemplates[name]) {
+		r.FirstTemplates[name] = template
 		r.Touch()
 	}
 }

@@ -27,6 +27,8 @@ type Silence struct {
 	Final bool `json:"final,omitempty"`
 	// LeftEmpty means that its Node was seen to be empty when it was deleted.
 	LeftEmpty bool `json:"leftEmpty,omitempty"`
+	// RebootedAt is when its one reboot was decided on.
+	RebootedAt time.Time `json:"rebootedAt,omitzero"`
 }
 
 // Hold says why a server is kept though it is not seen to do any work.

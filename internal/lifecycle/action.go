@@ -16,9 +16,10 @@ type Change struct {
 	Kind ChangeKind
 	// Reason is for people.
 	Reason string
-	// Failure is for CountFailure, Silence for SetSilence, and At for SetCordon.
+	// Failure is for CountFailure, Silence for SetSilence, Request for SetRequest, and At for SetCordon.
 	Failure ledger.FailureKind
 	Silence ledger.Silence
+	Request ledger.Request
 	At      time.Time
 }
 
@@ -38,6 +39,8 @@ const (
 	// SetSilence and SetCordon record what is known of a silent or cordoned node. The zero value ends it.
 	SetSilence
 	SetCordon
+	// SetRequest records a person's request to replace the server. The zero value ends it.
+	SetRequest
 	// LearnShape keeps the size of the server's node.
 	LearnShape
 	// Settle stops waiting for a new node to become what its template promised.
@@ -50,6 +53,8 @@ const (
 	GiveUp
 	// GiveBack decides to delete a server that is not wanted.
 	GiveBack
+	// LetGo decides to delete a kept server that a person has named.
+	LetGo
 	// Reclaim decides to drain a server that Cherry is taking back.
 	Reclaim
 	// NoteVanished reports a joined server that has gone without notice.
@@ -83,6 +88,8 @@ const (
 	CancelRelease
 	// Drain cordons the node and evicts its pods.
 	Drain
+	// Reboot restarts a silent server.
+	Reboot
 	// DeleteServer gives the server back, if CheckDelete still allows it.
 	DeleteServer
 	// DeleteNode removes the Node of a gone server.

@@ -18,12 +18,14 @@ func CheckDelete(m Machine, env Env) error {
 	switch {
 	case !m.Server.Tagged:
 		return ErrNotOurs
-	case m.Requested:
+	case m.Forced:
 		return nil
 	case m.Server.Pool == "":
 		return ErrNotOurs
 	case m.Protection() != "":
 		return errors.New(m.Protection())
+	case m.Release != nil && m.Release.Kind == ledger.Requested:
+		return checkRequested(m, env)
 	case m.givenUpAsSilent():
 		return checkSilent(m, env)
 	case m.Node == nil && m.JoinedAs == "":

@@ -55,7 +55,7 @@ func HoldReasons() []HoldReason {
 func ExplainHold(hold ledger.Hold, server int) string {
 	since := ""
 	if !hold.Since.IsZero() {
-		since = " since " + clock(hold.Since)
+		since = " since " + Clock(hold.Since)
 	}
 	return fmt.Sprintf("kept%s: %s. To end this, %s. To delete the server with all that is on it, run: autoscaler cleanup %d",
 		since, hold.Detail, remedies[HoldReason(hold.Reason)], server)
@@ -101,12 +101,12 @@ func (m Machine) ScaleDownHold(now time.Time) ledger.Hold {
 	if volume := m.volume(); volume != "" {
 		return ledger.Hold{Reason: string(HoldLocalVolume), Detail: volumeDetail(volume)}
 	}
-	if m.Node == nil || !nodestate.HasOthersCordon(m.Node) {
+	if m.Node == nil || m.Request.Named || !nodestate.HasOthersCordon(m.Node) {
 		return ledger.Hold{}
 	}
 	since := cmp.Or(m.CordonedAt, now)
 	if until := since.Add(CordonHold); now.Before(until) {
-		return ledger.Hold{Reason: string(HoldCordoned), Detail: "someone else has cordoned its node, so it stays until " + clock(until), Since: since}
+		return ledger.Hold{Reason: string(HoldCordoned), Detail: "someone else has cordoned its node, so it stays until " + Clock(until), Since: since}
 	}
 	return ledger.Hold{}
 }
@@ -147,7 +147,8 @@ func followCordon(m Machine, now time.Time) []Action {
 	return nil
 }
 
-func clock(t time.Time) string {
+// Clock formats a time for people.
+func Clock(t time.Time) string {
 	return t.UTC().Format("Jan 2 15:04 MST")
 }
 

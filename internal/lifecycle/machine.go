@@ -45,11 +45,13 @@ type Machine struct {
 	ControlPlane bool
 
 	// These are as last recorded, or zero.
-	Young      ledger.Young
-	LastHour   ledger.LastHour
-	Silence    ledger.Silence
-	CordonedAt time.Time
-	Hold       ledger.Hold
+	Young       ledger.Young
+	LastHour    ledger.LastHour
+	Silence     ledger.Silence
+	CordonedAt  time.Time
+	Hold        ledger.Hold
+	Request     ledger.Request
+	Replacement ledger.Replacement
 
 	// Unlisted is true once listings are no longer expected to have the order's server.
 	Unlisted bool
@@ -57,8 +59,10 @@ type Machine struct {
 	Dropped bool
 	// Inherited is true if it was made before this process took over, so a lost or restored record may have ordered it.
 	Inherited bool
-	// Requested is true if a person has asked for its delete, whatever runs on it.
-	Requested bool
+	// Forced is true if a person is deleting it with a command, whatever runs on it.
+	Forced bool
+	// ObjectAnnotation is the value of the replace annotation on its CherryServer.
+	ObjectAnnotation string
 }
 
 // Times are how long a pool waits for its servers.
@@ -100,6 +104,8 @@ type Env struct {
 	// APIDown is true while listings fail.
 	APIDown           bool
 	ScaleDownDisabled bool
+	// ObjectsUnread is true until the annotations of the CherryServers are known.
+	ObjectsUnread bool
 
 	// Usage and Census are asked only about servers that may be deleted.
 	Usage  func(Machine) Usage
@@ -150,9 +156,9 @@ func (m Machine) PromisedLabels() map[string]string {
 	return offering.Offering{Key: offering.KeyOf(&m.Server.Server), Hardware: m.Server.Hardware}.NodeLabels(m.Pool)
 }
 
-// KeepsVolumes reports whether a local volume keeps the server.
+// KeepsVolumes reports whether a local volume keeps the server. A person who names the server gives its volumes up.
 func (m Machine) KeepsVolumes() bool {
-	return m.Pool == nil || !m.Pool.DeleteLocalVolumes
+	return !m.Request.Named && (m.Pool == nil || !m.Pool.DeleteLocalVolumes)
 }
 
 func (m Machine) volume() string {

@@ -141,7 +141,7 @@ func silentHold(m Machine, env Env) ledger.Hold {
 		return hold(HoldManySilent, "more than one node and over a fifth of the pool are silent")
 	}
 	if due := m.silenceEnds(env); env.Now.Before(due) || !m.silenceIsKnown() {
-		return hold(HoldSilent, "it goes at "+clock(due)+" unless it comes back")
+		return hold(HoldSilent, "it goes at "+Clock(due)+" unless it comes back")
 	}
 	return ledger.Hold{}
 }
@@ -157,13 +157,17 @@ func (m Machine) silenceEnds(env Env) time.Time {
 		m.SilentSince(env.Now).Add(m.Silence.Unwatched+m.Times.Unready),
 		env.WatchingSince().Add(NodeGrace),
 		m.CordonedAt.Add(CordonHold),
+		m.Silence.RebootedAt.Add(rebootTime),
 	)
 }
 
-// giveUpSilent lets a silent server go if nothing holds it.
+// giveUpSilent lets a silent server go if nothing holds it. Where its pool allows, a reboot comes first.
 func giveUpSilent(m Machine, env Env) []Action {
+	if m.Silence.RebootedAt.IsZero() && MayReboot(m, env) {
+		return []Action{Reboot}
+	}
 	if silentHold(m, env).Reason != "" {
 		return nil
 	}
-	return giveUp(m, ledger.Lost, "its node has been silent since "+clock(m.Silence.Since))
+	return giveUp(m, ledger.Lost, "its node has been silent since "+Clock(m.Silence.Since))
 }

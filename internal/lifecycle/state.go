@@ -43,7 +43,7 @@ const (
 	Unwanted
 	// Terminating is a server that Cherry is ending, though we did not ask.
 	Terminating
-	// Releasing is a server that is being given back because it is not needed.
+	// Releasing is a server that is being given back because it is not needed, or a person has asked.
 	Releasing
 	// GivenUp is a server that is being given back because it failed.
 	GivenUp
@@ -104,7 +104,7 @@ func classifyRelease(kind ledger.ReleaseKind) State {
 		return GivenUp
 	case ledger.Reclaimed:
 		return Reclaiming
-	case ledger.Unneeded:
+	case ledger.Unneeded, ledger.Requested:
 	}
 	return Releasing
 }

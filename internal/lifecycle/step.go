@@ -13,7 +13,14 @@ const spotNotice = 15 * time.Minute
 
 // Step returns what to do next about a server. After a Change, the fleet asks again.
 func Step(m Machine, env Env) []Action {
-	switch state := Classify(m, env.Now); state {
+	state := Classify(m, env.Now)
+	if changes := followRequest(m, env); len(changes) > 0 {
+		return changes
+	}
+	if changes := letGo(m, state, env); len(changes) > 0 {
+		return changes
+	}
+	switch state {
 	case Ordering, Unreadable:
 		return nil
 	case Unconfirmed, Withdrawn:

@@ -2,6 +2,7 @@ package nodeops
 
 import (
 	"cmp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -69,6 +70,16 @@ func dropCordon(node *corev1.Node, own bool) {
 // LiftGate lets pods onto a new node.
 func LiftGate(node *corev1.Node) {
 	removeTaint(node, pool.GateTaint.Key)
+}
+
+// Steer gives a node exactly count steering taints.
+func Steer(count int, cluster string) Edit {
+	return func(node *corev1.Node) {
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, nodestate.IsSteeringTaint)
+		for n := range count {
+			addTaint(node, nodestate.SteeringTaint(n+1, cluster))
+		}
+	}
 }
 
 // SetProviderID gives a node its provider id, unless it has one.

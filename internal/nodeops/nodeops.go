@@ -23,11 +23,13 @@ const listTimeout = time.Minute
 // Client makes the calls. One on an object that is gone succeeds.
 type Client struct {
 	Kube kubernetes.Interface
+	// DryRun makes every write succeed without being sent.
+	DryRun bool
 }
 
 // Edit applies a change to a node. It sends nothing if the cached copy needs none.
 func (c Client) Edit(ctx context.Context, cached *corev1.Node, edit Edit) error {
-	if !edit.Changes(cached) {
+	if c.DryRun || !edit.Changes(cached) {
 		return nil
 	}
 	nodes := c.Kube.CoreV1().Nodes()
@@ -50,7 +52,7 @@ func (c Client) Edit(ctx context.Context, cached *corev1.Node, edit Edit) error 
 func (c Client) Drain(ctx context.Context, node *corev1.Node, pods []*corev1.Pod) error {
 	errs := []error{c.Edit(ctx, node, Cordon)}
 	for _, pod := range pods {
-		if pod.DeletionTimestamp == nil {
+		if pod.DeletionTimestamp == nil && !c.DryRun {
 			errs = append(errs, c.evict(ctx, pod))
 		}
 	}
@@ -71,6 +73,9 @@ func (c Client) evict(ctx context.Context, pod *corev1.Pod) error {
 
 // Delete removes a Node object, unless another one has taken its name.
 func (c Client) Delete(ctx context.Context, node *corev1.Node) error {
+	if c.DryRun {
+		return nil
+	}
 	err := c.Kube.CoreV1().Nodes().Delete(ctx, node.Name, *metav1.NewPreconditionDeleteOptions(string(node.UID)))
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("delete node %s: %w", node.Name, err)

@@ -68,10 +68,29 @@ func HasStarted(node *corev1.Node, p *pool.Pool) bool {
 	})
 }
 
-// Differs reports a change in anything of a node that the fleet looks at. A heartbeat is none.
+// Differs reports a change in anything of a node that the fleet looks at. A heartbeat is none, nor is steering.
 func Differs(old, node *corev1.Node) bool {
 	return old.UID != node.UID || readyCondition(old).Status != readyCondition(node).Status || !maps.Equal(old.Annotations, node.Annotations) ||
 		!maps.Equal(old.Labels, node.Labels) ||
-		!slices.Equal(old.Status.Addresses, node.Status.Addresses) || !reflect.DeepEqual(old.Spec, node.Spec) ||
+		!slices.Equal(old.Status.Addresses, node.Status.Addresses) || specDiffers(old.Spec, node.Spec) ||
+		old.Status.NodeInfo.KubeletVersion != node.Status.NodeInfo.KubeletVersion ||
 		!maps.EqualFunc(old.Status.Allocatable, node.Status.Allocatable, resource.Quantity.Equal)
+}
+
+func specDiffers(a, b corev1.NodeSpec) bool {
+	if reflect.DeepEqual(a, b) {
+		return false
+	}
+	a.Taints = withoutSteering(a.Taints)
+	b.Taints = withoutSteering(b.Taints)
+	return !reflect.DeepEqual(a, b)
+}
+
+func withoutSteering(all []corev1.Taint) (others []corev1.Taint) {
+	for _, taint := range all {
+		if !IsSteeringTaint(taint) {
+			others = append(others, taint)
+		}
+	}
+	return others
 }

@@ -135,27 +135,14 @@ func (p *Pool) DeclaredResources() corev1.ResourceList {
 	return declared
 }
 
-// templateVersion changes with what TemplateHash covers. A hash of another version says nothing.
-const templateVersion = "v1-"
-
-// TemplateHash changes with the settings that reach a machine, and with no other.
-func (p *Pool) TemplateHash() string {
-	template := Pool{PoolSpec: v1alpha1.PoolSpec{
-		Image: p.Image, OSPartitionSize: p.OSPartitionSize, Reserved: p.Reserved, Bootstrap: p.Bootstrap, Architecture: p.Architecture,
-		Labels: p.Labels, Taints: p.Taints, StartupTaints: p.StartupTaints, GPU: p.GPU,
-	}}
-	template.Capacity = corev1.ResourceList{corev1.ResourcePods: p.Capacity[corev1.ResourcePods]}
-	return templateVersion + template.Fingerprint()
-}
-
-// IsTemplateHash reports whether a tag's value can be compared with a TemplateHash.
-func IsTemplateHash(value string) bool {
-	return strings.HasPrefix(value, templateVersion)
-}
-
-// Fingerprint changes with any setting.
+// Fingerprint changes with any setting that could mend a failure. Those that only say when to buy or replace cannot.
 func (p *Pool) Fingerprint() string {
-	data, _ := json.Marshal(p) // Plain data cannot fail to encode.
+	settings := *p
+	settings.Schedules = nil
+	settings.Headroom = ""
+	settings.Steering = ""
+	settings.Disruption = nil
+	data, _ := json.Marshal(settings) // Plain data cannot fail to encode.
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:6])
 }

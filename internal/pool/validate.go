@@ -79,8 +79,10 @@ func (p *Pool) validate(declared *v1alpha1.PoolSpec) field.ErrorList {
 	if p.Reserved.CPU.Sign() < 0 || p.Reserved.Memory.Sign() < 0 || p.Reserved.EphemeralStorage.Sign() < 0 {
 		errs = append(errs, invalid(field.NewPath("reserved"), "must not be negative"))
 	}
+	_, timingErrs := p.parseTiming()
 	return slices.Concat(
 		errs,
+		timingErrs,
 		validateDigits(field.NewPath("maxHourlySpend"), p.MaxHourlySpend),
 		validateRequirements(p.Requirements),
 		p.validateLabels(),

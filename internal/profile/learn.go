@@ -94,7 +94,7 @@ func commonTaints(e Evidence, previous Profile) []corev1.Taint {
 func isLasting(taint corev1.Taint, p *pool.Pool) bool {
 	domain, _, _ := strings.Cut(taint.Key, "/")
 	ofState := domain == "node.kubernetes.io" || domain == "node.cloudprovider.kubernetes.io" ||
-		taint.Key == nodestate.ReleasingTaint.Key || strings.HasSuffix(taint.Key, "ClusterAutoscaler")
+		taint.Key == nodestate.ReleasingTaint.Key || strings.HasSuffix(taint.Key, "ClusterAutoscaler") || nodestate.IsStatusTaint(taint)
 	return !ofState && !p.IsStartupTaint(taint.Key)
 }
 

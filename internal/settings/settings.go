@@ -182,7 +182,7 @@ func (s *Settings) loadClient(in Input, env func(string) string) error {
 	base, urlErr := cherry.ParseURL(env("CHERRY_API_URL"))
 	err := errors.Join(keyErr, rateErr, pool.Within("CHERRY_API_URL", urlErr))
 	if err == nil {
-		s.Client = &cherry.Config{Key: key, URL: base, Rate: in.APIRate, UserAgent: "cherry-autoscaler/" + Version, Transport: in.Transport}
+		s.Client = &cherry.Config{Key: key, URL: base, Rate: in.APIRate, UserAgent: "cherry-autoscaler/" + Version, Transport: in.Transport, ReadOnly: in.DryRun}
 	}
 	return err
 }

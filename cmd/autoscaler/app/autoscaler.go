@@ -58,6 +58,8 @@ type Autoscaler struct {
 	events   record.EventBroadcaster
 	recorder record.EventRecorder
 	trigger  *trigger
+	// serverEvents is nil where servers have no objects.
+	serverEvents *controller.ServerEvents
 }
 
 // New wires the parts together, and starts none.
@@ -75,6 +77,10 @@ func New(o *Options, cluster *Cluster, monitors Monitors) *Autoscaler {
 	cfg.Cache = a.cache
 	cfg.Recorder = a.recorder
 	cfg.Wake = a.trigger.wake
+	if cluster.Mirror {
+		a.serverEvents = &controller.ServerEvents{Recorder: a.recorder}
+		cfg.ServerEvents = a.serverEvents.Add
+	}
 	a.Fleet = fleet.New(cfg)
 	return a
 }
@@ -96,7 +102,9 @@ func (a *Autoscaler) Run(ctx context.Context) error {
 
 // Start brings up all but the loop. What goes on running is added to tasks, and ends with ctx.
 func (a *Autoscaler) Start(ctx context.Context, tasks *errgroup.Group) error {
-	a.events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: a.cluster.Kube.CoreV1().Events("")})
+	if !a.opts.DryRun {
+		a.events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: a.cluster.Kube.CoreV1().Events("")})
+	}
 	context.AfterFunc(ctx, a.events.Shutdown)
 	if err := a.buildCore(ctx, tasks); err != nil {
 		return err
@@ -119,9 +127,8 @@ func (a *Autoscaler) Start(ctx context.Context, tasks *errgroup.Group) error {
 		tasks.Go(func() error { return pools.Run(ctx) })
 	}
 	if a.cluster.Mirror {
-		tasks.Go(func() error {
-			return ignoreStop(ctx, controller.Mirror{Client: a.cluster.Objects, Fleet: a.Fleet, Cluster: a.opts.Cluster}.Run(ctx))
-		})
+		mirror := controller.Mirror{Client: a.cluster.Objects, Fleet: a.Fleet, Cluster: a.opts.Cluster, Events: a.serverEvents, DryRun: a.opts.DryRun}
+		tasks.Go(func() error { return ignoreStop(ctx, mirror.Run(ctx)) })
 	}
 	return a.awaitInventory(ctx)
 }
@@ -142,6 +149,7 @@ func (a *Autoscaler) buildCore(ctx context.Context, tasks *errgroup.Group) error
 	if err := a.watch(); err != nil {
 		return err
 	}
+	a.opts.Provider.DryRun = a.opts.DryRun
 	a.Provider = cherryservers.New(a.Fleet, a.recorder, a.opts.Provider)
 	b := builder.New(a.opts.Core).WithKubeClient(a.cluster.Kube).WithManager(mgr).WithDebuggingSnapshotter(a.Snapshots)
 	a.Core, err = a.Provider.Build(ctx, b, a.factory)

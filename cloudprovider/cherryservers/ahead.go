@@ -1,0 +1,51 @@
+package cherryservers
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
+	"sigs.k8s.io/cluster-autoscaler/pkg/processors/pods"
+	"sigs.k8s.io/cluster-autoscaler/pkg/processors/status"
+)
+
+// ahead does, in each loop, the work that no waiting pod asks for: it replaces servers and keeps headroom. Only the loop calls it.
+//
+// It plans once the core has placed the waiting pods in its snapshot. It buys at the end of the loop, so that those pods come first.
+type ahead struct {
+	pods.PodListProcessor
+	buyer    *buyer
+	replacer *replacer
+	surveyor *surveyor
+	// mayBuy is true from this loop's planning for as long as its snapshot is complete, and no pod is about to need a server.
+	mayBuy bool
+}
+
+func (a *ahead) Process(ctx context.Context, ca *cacontext.AutoscalingContext, waiting []*corev1.Pod) ([]*corev1.Pod, error) {
+	unplaced, err := a.PodListProcessor.Process(ctx, ca, waiting)
+	if err != nil {
+		return unplaced, err
+	}
+	a.buyer.begin(ca)
+	a.replacer.plan(ctx, ca)
+	a.surveyor.survey(ca)
+	a.mayBuy = true
+	return unplaced, nil
+}
+
+// noteScaleUp takes the outcome of each of the core's own scale-ups.
+func (a *ahead) noteScaleUp(result *status.ScaleUpStatus) {
+	if result.Result == status.ScaleUpSuccessful || result.Result == status.ScaleUpInCooldown {
+		a.mayBuy = false
+	}
+	a.surveyor.noteScaleUp(result)
+}
+
+// finish runs at the end of each loop, also of one that was cut short.
+func (a *ahead) finish(ctx context.Context, ca *cacontext.AutoscalingContext) {
+	if a.mayBuy && ctx.Err() == nil && !a.replacer.buy(ctx, ca) {
+		a.surveyor.buy(ctx, ca)
+	}
+	a.mayBuy = false
+	a.replacer.publish()
+}

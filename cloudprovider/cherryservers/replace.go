@@ -1,0 +1,199 @@
+package cherryservers
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
+	scaledownstatus "sigs.k8s.io/cluster-autoscaler/pkg/core/scaledown/status"
+	"sigs.k8s.io/cluster-autoscaler/pkg/processors/status"
+
+	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/ledger"
+	"cherry-autoscaler/internal/rollout"
+)
+
+const (
+	// maxLooks bounds the servers of one pool that a loop considers beginning with. The rest have their turn in later loops.
+	maxLooks = 100
+	// After a failed drain the node is left alone for drainGap, or for evictionGap if a pod would not go.
+	drainGap    = 2 * time.Minute
+	evictionGap = 10 * time.Minute
+)
+
+// replacer carries out what package rollout decides. Only the loop calls it.
+type replacer struct {
+	status.ScaleDownStatusProcessor
+	provider *Provider
+	buyer    *buyer
+	rules    *DrainRules
+
+	// moves and purchases are this loop's.
+	moves     *moves
+	purchases []plannedPurchase
+	// progress and refusals are by server, and failedDrains by node. They hold only servers that are due.
+	progress     map[int]capacity.Progress
+	refusals     map[int]refusal
+	failedDrains map[string]failedDrain
+	// loops tells whose turn it is in a large pool.
+	loops int
+}
+
+type failedDrain struct {
+	message string
+	until   time.Time
+}
+
+// plan advances every replacement that is under way, and begins those that are due.
+func (r *replacer) plan(ctx context.Context, ca *cacontext.AutoscalingContext) {
+	view := r.provider.fleet.View()
+	r.purchases = nil
+	r.loops++
+	r.forgetAllBut(view)
+	if len(r.progress) == 0 {
+		return
+	}
+	deletions := ca.ScaleDownActuator.CheckStatus()
+	_, drained := deletions.DeletionsInProgress()
+	r.moves = newMoves(ctx, ca, r, view, nodesBeingDeleted(deletions))
+	envs := make([]*rollout.Env, len(view.Pools))
+	// What is under way in any pool has the first claim on room.
+	for i, p := range view.Pools {
+		envs[i] = r.envOf(p, view)
+		envs[i].PodsInFlight = len(drained) > 0
+		for _, s := range p.Rollout.Due {
+			if s.Replacement.Active() {
+				r.step(ctx, ca, s, envs[i])
+			}
+		}
+	}
+	for i, p := range view.Pools {
+		for _, s := range r.inTurn(p) {
+			r.step(ctx, ca, s, envs[i])
+		}
+	}
+}
+
+func (r *replacer) forgetAllBut(view *capacity.View) {
+	progress, refusals := map[int]capacity.Progress{}, map[int]refusal{}
+	for _, p := range view.Pools {
+		for _, s := range p.Rollout.Due {
+			progress[s.ID] = r.progress[s.ID]
+			if last, refused := r.refusals[s.ID]; refused && last.config == p.Config {
+				refusals[s.ID] = last
+			}
+		}
+	}
+	r.progress = progress
+	r.refusals = refusals
+	maps.DeleteFunc(r.failedDrains, func(_ string, f failedDrain) bool { return time.Now().After(f.until) })
+}
+
+func (r *replacer) envOf(p *capacity.Pool, view *capacity.View) *rollout.Env {
+	env := &rollout.Env{Now: r.moves.now, Pool: p, Cluster: r.moves, InProgress: p.Rollout.InProgress}
+	switch {
+	case !r.moves.ca.ScaleDownEnabled:
+		env.Halt = "--scale-down-enabled is off"
+	case view.Unreachable:
+		env.Halt = "the Cherry API is not answering"
+	}
+	for _, s := range p.Servers {
+		switch {
+		case s.Group == nil || !r.moves.IsDraining(s):
+		case s.Replacement.Active():
+			env.Draining++
+		default:
+			env.Unneeded++
+		}
+	}
+	return env
+}
+
+// inTurn returns the servers whose replacement may begin in this loop. The most urgent are always among them.
+func (r *replacer) inTurn(p *capacity.Pool) []*capacity.Server {
+	waiting := slices.DeleteFunc(slices.Clone(p.Rollout.Due), func(s *capacity.Server) bool {
+		return s.Replacement.Active() || r.moves.now.Sub(r.refusals[s.ID].at) < refusalGap || r.provider.rehearsal.hasReplaced(s)
+	})
+	if len(waiting) <= maxLooks {
+		return waiting
+	}
+	const urgent = maxLooks / 5
+	rest := waiting[urgent:]
+	from := r.loops * (maxLooks - urgent) % len(rest)
+	return slices.Concat(waiting[:urgent], slices.Concat(rest[from:], rest[:from])[:maxLooks-urgent])
+}
+
+func (r *replacer) step(ctx context.Context, ca *cacontext.AutoscalingContext, s *capacity.Server, env *rollout.Env) {
+	step := rollout.Next(s, *env)
+	r.progress[s.ID] = cmp.Or(step.Progress, r.refusals[s.ID].Progress, rollout.AwaitingHour)
+	if step.Replacement.Active() && !s.Replacement.Active() {
+		env.InProgress++
+	}
+	switch step.Action {
+	case rollout.Buy:
+		r.progress[s.ID] = cmp.Or(r.refusals[s.ID].Progress, rollout.AwaitingHour)
+		r.purchases = append(r.purchases, plannedPurchase{s, step})
+	case rollout.Drain:
+		env.Draining++
+		r.drain(ctx, ca, s, step.Replacement)
+		r.moves.reserve(s)
+	case rollout.Reserve:
+		r.record(ctx, s, step.Replacement)
+		r.moves.reserve(s)
+	case rollout.Wait:
+		r.record(ctx, s, step.Replacement)
+	}
+}
+
+func (r *replacer) record(ctx context.Context, s *capacity.Server, next ledger.Replacement) {
+	if !reflect.DeepEqual(next, s.Replacement) {
+		_ = r.provider.fleet.SetReplacement(ctx, s, next) // The fleet saves it later, and reports a failure then.
+	}
+}
+
+// drain hands a server to the core, once the record has shown that this process still leads.
+func (r *replacer) drain(ctx context.Context, ca *cacontext.AutoscalingContext, s *capacity.Server, next ledger.Replacement) {
+	if r.provider.rehearsal.replaces(s, "its pods fit on other nodes") {
+		return
+	}
+	err := r.provider.fleet.SetReplacement(ctx, s, next)
+	if err == nil {
+		if _, _, failure := ca.ScaleDownActuator.StartDeletion(ctx, nil, []*corev1.Node{s.Node}); failure != nil {
+			err = failure
+		}
+	}
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Cannot begin the drain of a server that is being replaced", "server", s.ID)
+		r.failedDrains[s.Node.Name] = failedDrain{"its drain could not begin: " + err.Error(), time.Now().Add(drainGap)}
+	}
+	ca.RemainingPdbTracker.RemovePods(r.moves.podsOf(s))
+}
+
+// Process notes the drains that have failed, with the pod that would not go.
+func (r *replacer) Process(ctx context.Context, ca *cacontext.AutoscalingContext, result *scaledownstatus.ScaleDownStatus) {
+	for node, deletion := range result.NodeDeleteResults {
+		if deletion.Err == nil {
+			continue
+		}
+		failure := failedDrain{"its last drain failed: " + deletion.Err.Error(), time.Now().Add(drainGap)}
+		for _, name := range slices.Sorted(maps.Keys(deletion.PodEvictionResults)) {
+			if eviction := deletion.PodEvictionResults[name]; !eviction.WasEvictionSuccessful() {
+				failure = failedDrain{cannotEvict(eviction.Pod, "the eviction was refused, or the pod did not stop"), time.Now().Add(evictionGap)}
+				break
+			}
+		}
+		r.failedDrains[node] = failure
+	}
+	r.ScaleDownStatusProcessor.Process(ctx, ca, result)
+}
+
+// publish tells the fleet what this loop has found.
+func (r *replacer) publish() {
+	r.provider.fleet.SetProgress(maps.Clone(r.progress))
+}

@@ -1,0 +1,120 @@
+package cherryservers
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
+	"sigs.k8s.io/cluster-autoscaler/pkg/processors/status"
+	podutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/pod"
+
+	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/nodestate"
+	"cherry-autoscaler/internal/rollout"
+)
+
+// maxPurchases bounds the successors that one loop buys, since each takes a write of the record.
+const maxPurchases = 20
+
+type plannedPurchase struct {
+	server *capacity.Server
+	step   rollout.Step
+}
+
+// refusal says why no successor could be bought, under the pool's settings of that time.
+type refusal struct {
+	capacity.Progress
+	at     time.Time
+	config string
+}
+
+// buy orders the successors that this loop has planned, and reports whether it bought any.
+func (r *replacer) buy(ctx context.Context, ca *cacontext.AutoscalingContext) (bought bool) {
+	for _, planned := range r.purchases[:min(len(r.purchases), maxPurchases)] {
+		s := planned.server
+		if held := r.buySuccessor(ctx, ca, planned); held.Stage != "" {
+			r.refusals[s.ID] = refusal{held, time.Now(), s.Group.Pool.Config}
+			r.progress[s.ID] = held
+			continue
+		}
+		delete(r.refusals, s.ID)
+		r.progress[s.ID] = planned.step.Progress
+		bought = true
+	}
+	return bought
+}
+
+// buySuccessor returns what held the purchase up, if anything did.
+func (r *replacer) buySuccessor(ctx context.Context, ca *cacontext.AutoscalingContext, planned plannedPurchase) capacity.Progress {
+	// Earlier purchases have changed the room.
+	s := r.provider.fleet.View().ServerByID(planned.server.ID)
+	if s == nil || s.Group == nil || s.Node == nil {
+		return rollout.AwaitingHour
+	}
+	groups, held := rollout.Choices(s)
+	if len(groups) == 0 {
+		return held
+	}
+	pods := podutil.ClearPodNodeNames(r.moves.podsOf(s))
+	for i, pod := range pods {
+		if s.LosesVolume {
+			pods[i] = withoutClaims(pod)
+		}
+	}
+	if len(pods) == 0 {
+		pods = []*corev1.Pod{placeholder("successor", nil)}
+	}
+	// The pods must not be in their own way, as they would be if they repel each other across a region.
+	ca.ClusterSnapshot.Fork()
+	defer ca.ClusterSnapshot.Revert()
+	_ = ca.ClusterSnapshot.RemoveNodeInfo(ctx, s.Node.Name) // If it is not there, so much the better.
+	request := &ownScaleUp{groups: groups, succession: &fleet.Succession{Server: s.ID, Replacement: planned.step.Replacement}}
+	result := r.buyer.buy(ctx, ca, request, pods)
+	if result.Result != status.ScaleUpSuccessful {
+		return explainRefusal(s, result)
+	}
+	r.provider.rehearsal.replaces(s, "it would first buy "+r.provider.describePurchase(result))
+	return capacity.Progress{}
+}
+
+func explainRefusal(s *capacity.Server, result *status.ScaleUpStatus) capacity.Progress {
+	blocked := func(why string) capacity.Progress {
+		return capacity.Progress{Stage: v1alpha1.StageBlocked, Message: rollout.NoPurchase + why}
+	}
+	switch {
+	case result.Result == status.ScaleUpLimitedByMaxNodesTotal:
+		return blocked("the cluster is at --max-nodes-total")
+	case result.ScaleUpError != nil:
+		return blocked((*result.ScaleUpError).Error())
+	}
+	waiting := slices.SortedFunc(slices.Values(result.PodsRemainUnschedulable), func(a, b status.NoScaleUpInfo) int { return nodestate.ComparePods(a.Pod, b.Pod) })
+	for _, info := range waiting {
+		for _, id := range slices.Sorted(maps.Keys(info.RejectedNodeGroups)) {
+			reason := info.RejectedNodeGroups[id]
+			if _, fromScheduler := reason.(error); !fromScheduler {
+				continue
+			}
+			why := "pod " + nodestate.PodName(info.Pod) + " fits none that is on offer: " + firstReason(reason)
+			if s.Replace == v1alpha1.ReasonFallback {
+				return capacity.Progress{Stage: v1alpha1.StageSkipped, Message: "of the preferred servers, " + why}
+			}
+			return blocked(why)
+		}
+		for _, id := range slices.Sorted(maps.Keys(info.SkippedNodeGroups)) {
+			return blocked(firstReason(info.SkippedNodeGroups[id]))
+		}
+	}
+	return blocked("its pods need more new servers than the pool's limits and the stock allow")
+}
+
+func firstReason(reasons status.Reasons) string {
+	if all := reasons.Reasons(); len(all) > 0 {
+		return all[0]
+	}
+	return "the scheduler gives no reason"
+}

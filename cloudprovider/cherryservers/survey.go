@@ -1,0 +1,188 @@
+package cherryservers
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
+	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
+
+	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/headroom"
+	"cherry-autoscaler/internal/usage"
+)
+
+// surveyCost spaces the surveys of a large cluster: every loop at 1,000 nodes, and every 50 s at 5,000.
+const surveyCost = 10 * time.Millisecond
+
+// surveyor measures the pools in the core's snapshot, once waiting pods have been placed in it. Only the loop calls it.
+type surveyor struct {
+	provider *Provider
+	buyer    *buyer
+
+	// pools is from the last survey, which was in this loop if fresh is true.
+	pools      map[string]*poolSurvey
+	surveyedAt time.Time
+	fresh      bool
+	// emptySince is by server.
+	emptySince map[int]time.Time
+	// starvedAt is when pods last waited for something that headroom could be using up.
+	starvedAt time.Time
+	// refusedAt is by pool.
+	refusedAt map[string]time.Time
+}
+
+// poolSurvey sums up one pool.
+type poolSurvey struct {
+	resources []corev1.ResourceName
+	slot      usage.Slot
+	requested usage.Amounts
+	// system has, by group, what the pods that every node runs request.
+	system map[string]usage.Amounts
+	// free is in slots. upcoming and empty count nodes, and unneeded those on their way that no pod has been placed on, by group.
+	free, upcoming, empty int
+	unneeded              map[string]int
+}
+
+func (sv *surveyor) survey(ca *cacontext.AutoscalingContext) {
+	view, now := sv.provider.fleet.View(), time.Now()
+	sv.fresh = now.Sub(sv.surveyedAt) >= time.Duration(len(view.Servers))*surveyCost
+	if !sv.fresh {
+		return
+	}
+	sv.surveyedAt = now
+	sv.pools = make(map[string]*poolSurvey, len(view.Pools))
+	for _, p := range view.Pools {
+		if survey := newPoolSurvey(ca, p); survey != nil {
+			sv.pools[p.Name] = survey
+		}
+	}
+	found := fleet.Measurement{
+		Usage: capacity.Usage{Loads: sv.measureNodes(ca, view, now), Pools: map[string]capacity.PoolUsage{}},
+		Slots: map[string]map[string]float64{}, Yield: now.Sub(sv.starvedAt) < yieldTime,
+	}
+	for name, survey := range sv.pools {
+		// The core may not know yet of an order that has just been placed.
+		survey.free += headroom.SlotsPerServer * max(0, view.Pool(name).Arriving-survey.upcoming)
+		demand, binding := survey.slot.Demand(survey.requested)
+		found.Pools[name] = capacity.PoolUsage{Resource: string(survey.resources[binding]), Demand: demand, Free: survey.free}
+		found.Slots[name] = map[string]float64{}
+		for i, resource := range survey.resources {
+			found.Slots[name][string(resource)] = survey.slot[i]
+		}
+	}
+	sv.provider.fleet.Measure(found)
+	sv.provider.rehearsal.dropUnneeded(sv.pools)
+}
+
+// newPoolSurvey takes its slot from the group that has the most of the pool's servers, or else from the preferred one.
+func newPoolSurvey(ca *cacontext.AutoscalingContext, p *capacity.Pool) *poolSurvey {
+	if len(p.Groups) == 0 {
+		return nil
+	}
+	usual := slices.MaxFunc(p.Groups, func(a, b *capacity.Group) int { return len(a.Members) - len(b.Members) })
+	template, known := ca.TemplateNodeInfoRegistry.GetNodeInfo(usual.ID)
+	if !known {
+		return nil
+	}
+	others := slices.Sorted(maps.Keys(template.GetAllocatable().GetScalarResources()))
+	survey := &poolSurvey{
+		resources: append([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}, others...),
+		system:    map[string]usage.Amounts{}, unneeded: map[string]int{},
+	}
+	survey.requested = make(usage.Amounts, len(survey.resources))
+	survey.slot = usage.SlotOf(survey.measure(ca, usual.ID, template, true).Room)
+	return survey
+}
+
+// measure takes from a node's amounts what its group's template says that system pods request.
+func (s *poolSurvey) measure(ca *cacontext.AutoscalingContext, group string, info *framework.NodeInfo, empty bool) usage.Node {
+	system := s.system[group]
+	if system == nil {
+		system = make(usage.Amounts, len(s.resources))
+		if template, known := ca.TemplateNodeInfoRegistry.GetNodeInfo(group); known {
+			_, system = s.amountsOf(template)
+		}
+		s.system[group] = system
+	}
+	room, requested := s.amountsOf(info)
+	for i := range room {
+		room[i] -= system[i]
+		requested[i] = max(0, requested[i]-system[i])
+	}
+	if empty {
+		clear(requested)
+	}
+	return usage.Node{Room: room, Requested: requested}
+}
+
+func (s *poolSurvey) amountsOf(info *framework.NodeInfo) (allocatable, requested usage.Amounts) {
+	has, asked := info.GetAllocatable(), info.GetRequested()
+	allocatable = append(make(usage.Amounts, 0, len(s.resources)), float64(has.GetMilliCPU()), float64(has.GetMemory()), float64(has.GetAllowedPodNumber()))
+	requested = append(make(usage.Amounts, 0, len(s.resources)), float64(asked.GetMilliCPU()), float64(asked.GetMemory()), float64(len(info.GetPods())))
+	for _, name := range s.resources[len(requested):] {
+		allocatable = append(allocatable, float64(has.GetScalarResources()[name]))
+		requested = append(requested, float64(asked.GetScalarResources()[name]))
+	}
+	return allocatable, requested
+}
+
+// measureNodes adds each node to its pool's survey, and returns the load of each server.
+func (sv *surveyor) measureNodes(ca *cacontext.AutoscalingContext, view *capacity.View, now time.Time) map[int]capacity.Load {
+	loads, emptySince := make(map[int]capacity.Load, len(view.Servers)), map[int]time.Time{}
+	deleting := nodesBeingDeleted(ca.ScaleDownActuator.CheckStatus())
+	infos, _ := ca.ClusterSnapshot.ListNodeInfos() // It reads memory.
+	for _, info := range infos {
+		node := info.Node()
+		if isUpcomingCopy(node) {
+			sv.addUpcoming(ca, info)
+			continue
+		}
+		s := view.ServerOf(node)
+		// The core has placed the pods of a node that is being drained elsewhere too.
+		if s == nil || sv.pools[s.Pool] == nil || deleting.Has(node.Name) || !isReadyToCore(node) {
+			continue
+		}
+		empty := hasNoWorkload(info)
+		load := sv.pools[s.Pool].add(ca, cmp.Or(s.Group, emptyGroup).ID, info, empty)
+		if empty && s.Group != nil {
+			emptySince[s.ID] = cmp.Or(sv.emptySince[s.ID], now)
+			load.LeavesAt = sv.provider.leavesAt(ca, s, emptySince[s.ID], now)
+		}
+		loads[s.ID] = load
+	}
+	sv.emptySince = emptySince
+	return loads
+}
+
+func (sv *surveyor) addUpcoming(ca *cacontext.AutoscalingContext, info *framework.NodeInfo) {
+	g := sv.provider.groups.Load().byID[info.Node().Annotations[groupAnnotation]]
+	if g == nil || sv.pools[g.key.Pool] == nil {
+		return
+	}
+	survey, empty := sv.pools[g.key.Pool], hasNoWorkload(info)
+	survey.add(ca, g.id, info, empty)
+	survey.upcoming++
+	if empty {
+		survey.unneeded[g.id]++
+	}
+}
+
+func (s *poolSurvey) add(ca *cacontext.AutoscalingContext, group string, info *framework.NodeInfo, empty bool) capacity.Load {
+	node := s.measure(ca, group, info, empty)
+	for i, amount := range node.Requested {
+		s.requested[i] += amount
+	}
+	free, size := s.slot.Free(node)
+	if !info.Node().Spec.Unschedulable {
+		s.free += free
+		if empty {
+			s.empty++
+		}
+	}
+	return capacity.Load{Used: node.Used(), Slots: size}
+}

@@ -1,0 +1,67 @@
+package lifecycle
+
+import (
+	"errors"
+	"strings"
+
+	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/ledger"
+)
+
+// followRequest keeps the record in step with the annotation that asks for a server's replacement.
+func followRequest(m Machine, env Env) []Action {
+	if m.Server == nil || !m.Server.Tagged || m.Server.Ending() || m.Server.Gone() {
+		return nil
+	}
+	if next := nextRequest(m, env); next != m.Request {
+		return []Action{Change{Kind: SetRequest, Request: next}}
+	}
+	return nil
+}
+
+func nextRequest(m Machine, env Env) ledger.Request {
+	named, request := m.isAsked(v1alpha1.ReplaceNamed), m.Request
+	// An orphan has no pool that could replace it.
+	working := m.nodeIsReady() && m.Pool != nil
+	switch {
+	case !named && env.ObjectsUnread && !request.Since.IsZero():
+		// Its CherryServer may still ask for it.
+	case !named && !m.isAsked(v1alpha1.ReplaceWithPool):
+		return ledger.Request{}
+	case request.Since.IsZero() || request.Named != named:
+		return ledger.Request{Since: env.Now, Named: named, LetGo: named && !working}
+	}
+	request.LetGo = request.LetGo && !working
+	return request
+}
+
+func (m Machine) isAsked(value string) bool {
+	is := func(annotation string) bool {
+		return annotation != "" && strings.EqualFold(strings.TrimSpace(annotation), value)
+	}
+	return is(m.ObjectAnnotation) || (m.Node != nil && is(m.Node.Annotations[v1alpha1.ReplaceAnnotation]))
+}
+
+// letGo gives back a kept server that a person has named.
+func letGo(m Machine, state State, env Env) []Action {
+	kept := state == Silent || state == NodeLost || state == Unjoined || state == Unidentified || state == Orphaned
+	if !kept || !m.Request.LetGo || !env.canJudge() {
+		return nil
+	}
+	m.Release = &ledger.Release{Kind: ledger.Requested}
+	if CheckDelete(m, env) != nil {
+		return nil
+	}
+	return do(LetGo)
+}
+
+// checkRequested takes a person's word for a server that does not work. One that does must still be empty.
+func checkRequested(m Machine, env Env) error {
+	switch {
+	case !m.Request.LetGo:
+		return errors.New("the request to let it go has ended")
+	case m.nodeIsReady():
+		return checkEmpty(m, env)
+	}
+	return nil
+}
