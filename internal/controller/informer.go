@@ -31,7 +31,7 @@ func startInformer(ctx context.Context, c client.WithWatch, kind client.Object, 
 			return c.Watch(bootstrap.Quiet(ctx), newList(), &client.ListOptions{Raw: &opts})
 		},
 	}
-	informer := cache.NewSharedIndexInformer(cache.ToListWatcherWithWatchListSemantics(lister, plainLists{}), kind, 0, nil)
+	informer := cache.NewSharedIndexInformer(cache.ToListWatcherWithWatchListSemantics(lister, plainLists{}), kind, 0, cache.Indexers{})
 	if err := informer.SetTransform(ctrlcache.TransformStripManagedFields()); err != nil {
 		return nil, err
 	}
