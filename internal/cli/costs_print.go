@@ -18,7 +18,7 @@ func (r costReport) print(w io.Writer) {
 	}
 
 	m := r.Month
-	fmt.Fprintf(w, "\nThe cluster has spent %s in %s. At %s an hour, the month will cost %s.\n", cents(m.Spent), m.Month, m.HourlySpend.String(), cents(m.Projected))
+	fmt.Fprintf(w, "\nThe cluster has spent %s in %s. At %s an hour, the month will cost %s.\n", cents(m.Spent), m.Month, cents(m.HourlySpend), cents(m.Projected))
 	switch {
 	case m.Limit == nil:
 	case m.Projected.Amount.GreaterThan(m.Limit.Amount):

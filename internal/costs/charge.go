@@ -71,6 +71,14 @@ func (c *cursor) hourStart(at int64) int64 {
 	return at - ((at-c.PaidUntil)%hour+hour)%hour
 }
 
+// lastUse is what the rest of an ended server's paid time counts as.
+func (c *cursor) lastUse() Use {
+	if c.Unjoined {
+		return FailedJoin
+	}
+	return Idle
+}
+
 // charge is one call of Charge.
 type charge struct {
 	*Book
@@ -190,6 +198,7 @@ func (ch *charge) observe(c *cursor, s *Server) {
 	switch {
 	case s.Use == Starting && c.Unjoined:
 	case s.Use == FailedJoin:
+		c.Unjoined = true
 		ch.split(c, until, FailedJoin, 0)
 	case c.Unjoined:
 		c.Unjoined = false
@@ -201,25 +210,20 @@ func (ch *charge) observe(c *cursor, s *Server) {
 	}
 }
 
-// finish splits the rest of an ended server's time.
+// finish splits the rest of an ended server's time. The caller may no longer know whether it joined.
 func (ch *charge) finish(c *cursor, use Use) {
-	if use == FailedJoin || (use == Starting && c.Unjoined) {
-		ch.split(c, c.PaidUntil, FailedJoin, 0)
-		return
+	c.Unjoined = c.Unjoined || use == FailedJoin
+	if !c.Unjoined {
+		ch.skipGap(c, maxGap)
 	}
-	ch.skipGap(c, maxGap)
-	ch.split(c, c.PaidUntil, Idle, 0)
+	ch.split(c, c.PaidUntil, c.lastUse(), 0)
 }
 
 // missing takes a server that is no longer listed for ended, once its paid hour is over.
 func (ch *charge) missing(id int, c cursor) {
 	c.MissingSince = min(cmp.Or(c.MissingSince, ch.now), ch.now)
 	if ch.now >= max(c.PaidUntil, c.MissingSince+maxGap) {
-		use := Idle
-		if c.Unjoined {
-			use = FailedJoin
-		}
-		ch.split(&c, c.PaidUntil, use, 0)
+		ch.split(&c, c.PaidUntil, c.lastUse(), 0)
 	}
 	ch.Cursors[id] = c
 	if ch.now >= max(c.PaidUntil, c.MissingSince)+keepMissing {

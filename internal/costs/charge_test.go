@@ -72,8 +72,11 @@ func TestCharge(t *testing.T) {
 			[]span{{0, 9, server(Starting)}, {10, 50, server(Working)}, {51, 70, server(Headroom)}, {71, 80, server(Idle)}, {81, 120, ended(120)}, {121, 400, nil}},
 			"total 1.2 used 0.2 idle 0.5 headroom 0.2 failed 0",
 		},
-		"a failed join":             {[]span{{0, 70, server(Starting)}, {71, 72, server(FailedJoin)}, {73, 74, ended(120)}}, "total 1.2 used 0 idle 0 headroom 0 failed 1.2"},
-		"it ends while starting":    {[]span{{0, 20, server(Starting)}, {21, 22, ended(60)}}, "total 0.6 used 0 idle 0 headroom 0 failed 0.6"},
+		"a failed join":          {[]span{{0, 70, server(Starting)}, {71, 72, server(FailedJoin)}, {73, 74, ended(120)}}, "total 1.2 used 0 idle 0 headroom 0 failed 1.2"},
+		"it ends while starting": {[]span{{0, 20, server(Starting)}, {21, 22, ended(60)}}, "total 0.6 used 0 idle 0 headroom 0 failed 0.6"},
+		"a failure ends as idle": {
+			[]span{{0, 20, server(Starting)}, {21, 22, server(Idle, func(s *Server) { s.EndsAt = minute(60) })}}, "total 0.6 used 0 idle 0 headroom 0 failed 0.6",
+		},
 		"it vanishes starting":      {[]span{{0, 20, server(Starting)}, {21, 300, nil}}, "total 0.6 used 0 idle 0 headroom 0 failed 0.6"},
 		"it vanishes at work":       {[]span{{0, 20, server(Working)}, {21, 300, nil}}, "total 0.6 used 0.1 idle 0.4 headroom 0 failed 0"},
 		"joined once is no failure": {[]span{{0, 10, server(Working)}, {11, 20, server(Starting)}, {21, 21, ended(60)}}, "total 0.6 used 0.05 idle 0.4 headroom 0 failed 0"},
