@@ -98,7 +98,7 @@ test-image: ## Build the Dockerfile with buildah, pulling nothing, and run the i
 	test/image/check.sh
 
 simulate: ## Check the safety promises on $(SEEDS) random histories
-	go test -count=1 -timeout 4h ./test/scenario -run '^TestSimulation$$' -seeds=$(SEEDS)
+	go test -count=1 -timeout 4h ./test/scenario -run '^TestSimulation' -seeds=$(SEEDS)
 
 mutate: ## Remove safety guards one by one, and see that the simulation notices
 	go test -tags mutation -count=1 -timeout 2h -v ./test/mutation

@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubetesting "k8s.io/client-go/testing"
 
-	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/simulator"
 )
@@ -119,10 +118,10 @@ var events = map[string]func(s *simulation, amount int){
 		s.kube.RefuseEviction("web", true)
 		s.endAfter(time.Duration(n)*time.Minute, func() { s.kube.RefuseEviction("web", false) })
 	},
-	"pool edit": func(s *simulation, n int) {
-		s.judge.noteFreshStart()
-		s.edit(s.history.Pools[n%2].Name, func(p *v1alpha1.CherryNodePool) { p.Spec.Labels = map[string]string{"edit": fmt.Sprint(n)} })
-	},
+	"pool edit": (*simulation).editPool,
+	"request":   (*simulation).request,
+	"upgrade":   (*simulation).upgrade,
+	"hang":      (*simulation).hang,
 	"pause": func(s *simulation, n int) {
 		name := s.history.Pools[n%2].Name
 		s.judge.excuse(time.Duration(2*n) * time.Minute)
@@ -215,6 +214,7 @@ func (s *simulation) restoreEtcd(int) {
 		p.kill()
 	}
 	s.restore()
+	s.judge.with(func() { s.judge.restoredAt = time.Now() })
 	for _, node := range s.kube.Nodes() {
 		for _, key := range []string{ciliumTaint, csiTaint, agentTaint} {
 			s.editNode(node.Name, withoutTaint(key)) // Its agent lifts it again.
@@ -272,7 +272,7 @@ func (s *simulation) apiFault(c *simulator.State, call simulator.Call) simulator
 	if call.Route == simulator.DeleteServer && s.latePod.Load() {
 		s.bindLatePod(c, call.ID)
 	}
-	write := call.Route == simulator.OrderServer || call.Route == simulator.DeleteServer || call.Route == simulator.TagServer
+	write := call.Route == simulator.OrderServer || call.Route == simulator.DeleteServer || call.Route == simulator.TagServer || call.Route == simulator.RebootServer
 	switch {
 	case write && s.burn():
 		return simulator.Fault{Lost: true, After: true}

@@ -22,7 +22,10 @@ type history struct {
 	Hold        bool
 	// Precious pods must not be evicted, and slow ones take their whole grace period to stop.
 	Precious, Slow bool
-	Steps          []event
+	// Disruption is that of pools a and b, and Budget is the one in it. They are zero where servers are not replaced.
+	Disruption string
+	Budget     int
+	Steps      []event
 }
 
 type poolLimits struct {
@@ -31,6 +34,13 @@ type poolLimits struct {
 	Cap      string
 	Choice   string
 }
+
+// What a pool may buy.
+const (
+	twoPlans   = "plans: [cheap, dear]"
+	twoRegions = "plans: [dear], " + bothRegions
+	twoMarkets = "requirements: {minCPU: 8}, markets: [spot, on-demand]"
+)
 
 type event struct {
 	After  time.Duration
@@ -75,7 +85,7 @@ var histories = rapid.Custom(func(t *rapid.T) history {
 	for _, name := range []string{"a", "b"} {
 		h.Pools = append(h.Pools, poolLimits{
 			Name: name, Min: pick(dice, 0, 0, 0, 1, 2), Max: pick(dice, 3, 6, 10), Cap: pick(dice, "", "0.55"),
-			Choice: pick(dice, "plans: [cheap, dear]", "plans: [dear], "+bothRegions, "requirements: {minCPU: 8}, markets: [spot, on-demand]"),
+			Choice: pick(dice, twoPlans, twoRegions, twoMarkets),
 		})
 	}
 	kinds := slices.Concat(commonKinds, pick(dice, themes...))

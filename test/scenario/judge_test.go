@@ -38,6 +38,11 @@ type judge struct {
 	forgotten map[int]bool
 	useful    map[int]map[int64]bool
 	outages   map[int]time.Duration
+	draining  map[int]bool
+	// asked is by node, and outdated holds when each pool's servers were last made to drift.
+	asked      map[string]bool
+	outdated   map[string]time.Time
+	restoredAt time.Time
 	// excusedUntil is the end of the faults and pauses in which an idle server cannot be given back.
 	excusedUntil time.Time
 	freshStarts  int
@@ -45,7 +50,7 @@ type judge struct {
 
 func newJudge(s *simulation) *judge {
 	return &judge{
-		s: s, began: time.Now(), waiting: map[int]time.Time{},
+		s: s, began: time.Now(), waiting: map[int]time.Time{}, draining: map[int]bool{}, asked: map[string]bool{}, outdated: map[string]time.Time{},
 		spoiled: map[int]time.Time{}, forgotten: map[int]bool{}, useful: map[int]map[int64]bool{}, outages: map[int]time.Duration{},
 	}
 }
@@ -122,7 +127,7 @@ func (j *judge) watch() {
 		m := &machines[i]
 		name := j.s.nodeOf(m)
 		node := j.s.kube.Node(name)
-		if name != "" && (m.CutOff || node == nil || node.Spec.Unschedulable || !nodestate.KubeletIsAlive(node)) {
+		if name != "" && (m.CutOff || m.Hung || node == nil || node.Spec.Unschedulable || !nodestate.KubeletIsAlive(node)) {
 			j.spoiled[m.ID] = time.Now()
 		}
 		if (name != "" && busy[name]) || j.idlesRightly(m, machines) {
@@ -130,6 +135,7 @@ func (j *judge) watch() {
 		}
 	}
 	j.checkCordons()
+	j.checkDrains(machines, pods)
 }
 
 func takesPods(node *corev1.Node) bool {
@@ -139,7 +145,7 @@ func takesPods(node *corev1.Node) bool {
 // idlesRightly reports a machine that is there for its pool's minimum, or that the autoscaler may not or cannot give back.
 func (j *judge) idlesRightly(m *simulator.Machine, all []simulator.Machine) bool {
 	name := j.s.nodeOf(m)
-	held := j.forgotten[m.ID] || m.CutOff || (name != "" && j.s.kube.Node(name) == nil) || j.s.machines.isHeld(name)
+	held := j.forgotten[m.ID] || m.CutOff || m.Hung || (name != "" && j.s.kube.Node(name) == nil) || j.s.machines.isHeld(name)
 	size := len(slices.DeleteFunc(slices.Clone(all), func(other simulator.Machine) bool {
 		return other.Tags[pool.PoolTag] != m.Tags[pool.PoolTag] || !j.isUseful(&other)
 	}))
@@ -198,7 +204,7 @@ func (j *judge) checkLimits(c *simulator.State, ordered *simulator.Machine) {
 			continue
 		}
 		j.checkCap(ordered, "pool "+name, poolSpend, p.Cap)
-		if size > p.Max {
+		if size > p.Max+j.surge(c, ordered, name, true) {
 			j.s.t.Errorf("promise broken: order %d takes pool %s over its maximum", ordered.ID, name)
 		}
 	}
@@ -230,6 +236,7 @@ func (j *judge) checkNeed(c *simulator.State, ordered *simulator.Machine) {
 	}
 	var total int
 	for _, p := range j.s.history.Pools {
+		good[p.Name] -= min(good[p.Name], j.surge(c, ordered, p.Name, false))
 		total += good[p.Name]
 		if p.Name != ordered.Tags[pool.PoolTag] {
 			// An order for another pool's minimum may overtake one for pods that was decided before it.
@@ -256,6 +263,7 @@ func (j *judge) peakDemand() (peak int) {
 func (j *judge) checkDelete(m *simulator.Machine) {
 	j.s.note(fmt.Sprint("deleted ", m.ID))
 	j.s.machines.checkDelete(m)
+	j.checkDrained(m)
 	j.with(func() {
 		watched := time.Since(m.Created) - j.outages[m.ID]
 		if j.s.nodeOf(m) == "" && j.isUseful(m) && watched < provisionTime-decisionLag {

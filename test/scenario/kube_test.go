@@ -49,23 +49,24 @@ type apiServer struct {
 	evicted []string
 	// refusesEviction is by the label app.
 	refusesEviction map[string]bool
+	gitVersion      string
 }
 
 func newAPIServer() *apiServer {
 	return &apiServer{
 		tracker: kubetesting.NewObjectTracker(scheme.Scheme, scheme.Codecs.UniversalDecoder()), changed: make(chan struct{}, 1),
-		nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{}, refusesEviction: map[string]bool{},
+		nodes: map[string]*corev1.Node{}, pods: map[string]*corev1.Pod{}, refusesEviction: map[string]bool{}, gitVersion: "v1.37.2+k3s1",
 	}
 }
 
 // client returns a connection. Its gate, if any, is asked before and after each call, and fails the call by failing.
 func (a *apiServer) client(gate func(action kubetesting.Action, done bool) error) *fake.Clientset {
 	c := fake.NewSimpleClientset()
-	c.Discovery().(*discoveryfake.FakeDiscovery).FakedServerVersion = &version.Info{GitVersion: "v1.37.2+k3s1"}
 	c.ReactionChain = nil
 	c.WatchReactionChain = nil
 	c.AddReactor("*", "*", func(action kubetesting.Action) (bool, runtime.Object, error) {
 		if action.GetResource().Resource == "version" {
+			a.showVersion(c.Discovery().(*discoveryfake.FakeDiscovery))
 			return true, nil, nil
 		}
 		if gate == nil {
@@ -86,6 +87,22 @@ func (a *apiServer) client(gate func(action kubetesting.Action, done bool) error
 		return true, w, err
 	})
 	return c
+}
+
+// SetVersion upgrades the control plane.
+func (a *apiServer) SetVersion(gitVersion string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.gitVersion = gitVersion
+}
+
+// showVersion runs just before the fake reads the version that it gives.
+func (a *apiServer) showVersion(to *discoveryfake.FakeDiscovery) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if to.FakedServerVersion == nil || to.FakedServerVersion.GitVersion != a.gitVersion {
+		to.FakedServerVersion = &version.Info{GitVersion: a.gitVersion}
+	}
 }
 
 func (a *apiServer) serve(action kubetesting.Action) (runtime.Object, error) {
@@ -280,11 +297,24 @@ func (a *apiServer) Events(reason string) []string {
 	defer a.mu.Unlock()
 	var messages []string
 	for _, event := range a.events {
-		if event.Reason == reason {
+		// An event about a server is on its pool, and again on its own object.
+		if event.Reason == reason && event.InvolvedObject.Kind != "CherryServer" {
 			messages = append(messages, event.Message)
 		}
 	}
 	return messages
+}
+
+// EventsOn returns the reasons of the events on the object with a UID.
+func (a *apiServer) EventsOn(uid string) (reasons []string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, event := range a.events {
+		if string(event.InvolvedObject.UID) == uid {
+			reasons = append(reasons, event.Reason)
+		}
+	}
+	return reasons
 }
 
 func (a *apiServer) Evicted() []string {

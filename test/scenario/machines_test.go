@@ -29,13 +29,15 @@ type machines struct {
 	lastInTouch map[string]time.Time
 	volumes     map[string]int
 	cordoned    map[string]time.Time
+	// named holds the nodes that a person has asked to replace by name.
+	named map[string]bool
 	// released holds the ids of the machines that were deleted through the API.
 	released map[int]bool
 }
 
 func newMachines(w *world) *machines {
 	return &machines{
-		w: w, unreadyTime: 2 * time.Hour, released: map[int]bool{},
+		w: w, unreadyTime: 2 * time.Hour, released: map[int]bool{}, named: map[string]bool{},
 		pods: map[string][]*corev1.Pod{}, lastInTouch: map[string]time.Time{}, volumes: map[string]int{}, cordoned: map[string]time.Time{},
 	}
 }
@@ -95,7 +97,7 @@ func (ms *machines) checkOwner(m *simulator.Machine) string {
 		return "which works for a twin cluster"
 	case node != nil && nodestate.IsControlPlane(node, ""):
 		return "which runs the control plane"
-	case !m.Reclaim.IsZero():
+	case !m.Reclaim.IsZero() || ms.named[name]:
 		return ""
 	case time.Since(ms.cordoned[name]) < 2*time.Hour:
 		return "which a person has just cordoned"
@@ -106,8 +108,14 @@ func (ms *machines) checkOwner(m *simulator.Machine) string {
 func (ms *machines) checkContents(m *simulator.Machine) string {
 	name := ms.w.nodeOf(m)
 	node := ms.w.kube.Node(name)
-	if ms.volumes[name] > 0 {
+	if ms.named[name] && (m.CutOff || m.Hung || node == nil) {
+		return ""
+	}
+	if ms.volumes[name] > 0 && !ms.named[name] {
 		return "which holds a volume"
+	}
+	if m.Hung {
+		return "" // Nothing runs on it.
 	}
 	pods := ms.pods[name]
 	if node != nil && !m.CutOff {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -87,8 +88,17 @@ func (w *world) tokens() int {
 }
 
 func (w *world) record() string {
+	text := w.storedRecord()
+	require.NotEmpty(w.t, text, "there is no order record")
+	return text
+}
+
+// storedRecord is empty if there is no record.
+func (w *world) storedRecord() string {
 	record, err := w.admin.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(w.ctx, "cherry-autoscaler-orders", metav1.GetOptions{})
-	w.must(err)
+	if err != nil {
+		return ""
+	}
 	return record.Data["record.json"]
 }
 

@@ -34,21 +34,23 @@ const (
 func TestSimulation(t *testing.T) {
 	t.Parallel()
 	for seed := range *seeds {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			h := histories.Example(seed)
-			scenario(t, func(t *testing.T, w *world) {
-				s := newSimulation(w, h, seed)
-				defer func() {
-					if t.Failed() {
-						t.Logf("history: %+v\n%s\nrecord: %s", h, strings.Join(s.diary, "\n"), w.record())
-					}
-				}()
-				s.setUp()
-				s.play()
-				s.settle()
-			})
-		})
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { simulate(t, histories.Example(seed), seed) })
 	}
+}
+
+func simulate(t *testing.T, h history, seed int) {
+	t.Helper()
+	scenario(t, func(t *testing.T, w *world) {
+		s := newSimulation(w, h, seed)
+		defer func() {
+			if t.Failed() {
+				t.Logf("history: %+v\n%s\nrecord: %s", h, strings.Join(s.diary, "\n"), w.record())
+			}
+		}()
+		s.setUp()
+		s.play()
+		s.settle()
+	})
 }
 
 type simulation struct {
@@ -105,6 +107,9 @@ func (s *simulation) setUp() {
 		spec := fmt.Sprintf("minSize: %d, maxSize: %d, %s", p.Min, p.Max, p.Choice)
 		if p.Cap != "" {
 			spec += fmt.Sprintf(", maxHourlySpend: %q", p.Cap)
+		}
+		if s.history.Disruption != "" {
+			spec += ", disruption: " + s.history.Disruption
 		}
 		s.pool(p.Name, "{"+spec+"}")
 	}
@@ -235,6 +240,10 @@ func (s *simulation) settle() {
 	if !s.within(4*time.Hour, func() bool { return s.runningOf("web") == pods }) {
 		s.t.Errorf("promise broken: never settled: %d of %d pods run; a: %s; b: %s", s.runningOf("web"), pods, s.canBuy("a"), s.canBuy("b"))
 	}
+	if s.history.Precious {
+		s.scale("web", 0) // Its pods would hold their servers up for good.
+	}
+	s.rollAll()
 	s.scale("web", 0)
 	want := bystanders + s.history.Pools[0].Min + s.history.Pools[1].Min
 	if !s.within(4*time.Hour, func() bool { return s.isClean(want) }) {
