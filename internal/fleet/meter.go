@@ -184,7 +184,7 @@ func useOf(s *capacity.Server) costs.Use {
 	switch {
 	case s.NeverWorked || s.State == lifecycle.DeployFailed:
 		return costs.FailedJoin
-	case s.Phase.Arriving():
+	case s.Phase.Arriving() || s.State == lifecycle.Unwanted:
 		return costs.Starting
 	case s.Idle.Reason == capacity.IdleHeadroom:
 		return costs.Headroom

@@ -188,7 +188,8 @@ func (s *state) prune(now time.Time) {
 	s.record.SetPools(s.pools.names())
 	s.retries.GC()
 	maps.DeleteFunc(s.record.LastHours, func(id int, hour ledger.LastHour) bool {
-		return now.After(hour.Until) && (!hour.Ended || s.inventory.Servers[id] == nil)
+		// After an outage, the book of costs must see it first.
+		return !s.chargedAt.IsZero() && now.After(hour.Until) && (!hour.Ended || s.inventory.Servers[id] == nil)
 	})
 	maps.DeleteFunc(s.record.Created, func(id int, _ time.Time) bool { return s.inventory.Servers[id] == nil && !s.record.Tracks(id) })
 }

@@ -122,7 +122,7 @@ func TestTemplatePromisesNoMoreThanTheNodeHas(t *testing.T) {
 
 		template, node := info.Node(), w.kube.Nodes()[0]
 		assert.Subset(t, node.Labels, template.Labels)
-		assert.Equal(t, template.Spec.Taints, node.Spec.Taints)
+		assert.Equal(t, template.Spec.Taints, taintsOf(node))
 		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
 			promised := template.Status.Allocatable[name]
 			assert.Negative(t, promised.Cmp(template.Status.Capacity[name]), name)

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/nodestate"
 	"cherry-autoscaler/internal/offering"
 	"cherry-autoscaler/internal/simulator"
 )
@@ -228,7 +229,7 @@ func TestPaidHour(t *testing.T) {
 			begin(w, "{}", 1, "6")
 			w.scale("web", 0)
 			time.Sleep(40 * time.Minute)
-			assert.Empty(t, w.kube.Nodes()[0].Spec.Taints)
+			assert.True(t, nodestate.IsOpen(w.kube.Nodes()[0]))
 			assert.Len(t, w.kube.Events("Held"), 1)
 			w.scale("web", 1)
 			w.await(time.Second, w.running, 1)

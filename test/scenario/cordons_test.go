@@ -53,7 +53,7 @@ func TestRefusedDrainLiftsOnlyOurOwnCordon(t *testing.T) {
 				w.kube.RefuseEviction("small", true)
 				node := w.firstNode()
 				w.cordon(node, cordoned)
-				w.start(noHold)
+				w.start(noHold, "--steering=None") // Each node is to get one of the small pods.
 				time.Sleep(2 * time.Hour)
 				w.scale("web", 0)
 				require.True(t, w.eventually(time.Hour, func() bool { return w.draining() != "" }))
@@ -81,7 +81,7 @@ func TestCanceledDeleteLeavesAPersonsCordon(t *testing.T) {
 		require.True(t, nodestate.IsReleasing(w.kube.Node(node)))
 		w.bind("pinned", node)
 		time.Sleep(time.Minute)
-		assert.Empty(t, w.kube.Node(node).Spec.Taints)
+		assert.Empty(t, taintsOf(w.kube.Node(node)))
 		assert.True(t, w.kube.Node(node).Spec.Unschedulable)
 	})
 }
@@ -111,7 +111,7 @@ func TestPodThatArrivesWhileDeletesQueueCallsItsDeleteOff(t *testing.T) {
 		assert.Equal(t, 10, w.live())
 		assert.Equal(t, 10, w.running())
 		for _, node := range w.kube.Nodes() {
-			assert.Empty(t, node.Spec.Taints)
+			assert.Empty(t, taintsOf(node))
 			assert.False(t, node.Spec.Unschedulable)
 		}
 	})

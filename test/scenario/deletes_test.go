@@ -123,7 +123,7 @@ func TestProtectedServersAreNeitherDrainedNorDeleted(t *testing.T) {
 		assert.Equal(t, 8, w.live())
 		assert.Empty(t, w.kube.Evicted())
 		for _, node := range w.kube.Nodes() {
-			assert.Empty(t, node.Spec.Taints, node.Name)
+			assert.Empty(t, taintsOf(node), node.Name)
 		}
 		assert.Regexp(t, `forgotten: Server 900007 .* costs 0.2674 EUR an hour`, w.events("UnmanagedServer"))
 		assert.Contains(t, w.events("UnmanagedServer"), "Server 900008")

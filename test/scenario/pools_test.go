@@ -41,7 +41,7 @@ func TestPoolEditsTakeEffectWithinALoop(t *testing.T) {
 		w.annotate("workers", capacityOf+"taints", "special=yes:NoSchedule")
 		w.await(oneLoop, w.bought, 3)
 		w.await(3*time.Minute, w.running, 1)
-		assert.Equal(t, []corev1.Taint{{Key: "special", Value: "yes", Effect: "NoSchedule"}}, w.kube.Node(w.kube.Pods()[0].Spec.NodeName).Spec.Taints)
+		assert.Equal(t, []corev1.Taint{{Key: "special", Value: "yes", Effect: "NoSchedule"}}, taintsOf(w.kube.Node(w.kube.Pods()[0].Spec.NodeName)))
 
 		w.deploy("a", 3, "6", selecting("team", "a"))
 		time.Sleep(time.Minute)
@@ -235,7 +235,7 @@ func TestTemplateFromASecret(t *testing.T) {
 		require.Len(t, machines, 2)
 		assert.Regexp(t, `^#!/bin/bash\njoin \w{6}\.\w{16} 192.0.2.1:6443 v1.37.2\n$`, machines[0].UserData)
 		assert.NotEqual(t, machines[0].UserData, machines[1].UserData, "each has its own token")
-		assert.Equal(t, "t", w.kube.Nodes()[0].Spec.Taints[0].Key, "what the template left out is added")
+		assert.Equal(t, "t", taintsOf(w.kube.Nodes()[0])[0].Key, "what the template left out is added")
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/nodestate"
 	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/simulator"
 )
@@ -126,4 +127,9 @@ func (w *world) nodeCount() int {
 
 func (w *world) events(reason string) string {
 	return strings.Join(w.kube.Events(reason), "\n")
+}
+
+// taintsOf leaves out the taints that steer pods, which every node has by default.
+func taintsOf(node *corev1.Node) []corev1.Taint {
+	return slices.DeleteFunc(slices.Clone(node.Spec.Taints), nodestate.IsSteeringTaint)
 }

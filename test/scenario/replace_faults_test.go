@@ -26,7 +26,7 @@ func TestNothingIsDrainedWhereNothingCanBeBought(t *testing.T) {
 		"the pool's cap":     {spec: `maxHourlySpend: "0.60"`, says: "maxHourlySpend"},
 		"the cluster's cap":  {flag: "--max-hourly-spend=0.60", says: "--max-hourly-spend"},
 		"the cluster's size": {flag: "--max-nodes-total=2", says: "--max-nodes-total"},
-		"the core's limits":  {flag: "--cores-total=0:16", says: "limit reached"},
+		"the core's limits":  {flag: "--cores-total=0:16", says: "exceeded quota"},
 		"no scale-down":      {flag: "--scale-down-enabled=false", says: "--scale-down-enabled"},
 		"a pause":            {says: "paused", prepare: func(w *world) { w.annotate("workers", ours+"paused", "true") }},
 		"a pod that fits no new server": {says: "pod default/web-", prepare: func(w *world) {

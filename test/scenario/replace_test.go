@@ -165,6 +165,7 @@ func TestNothingIsBoughtWherePodsFitElsewhere(t *testing.T) {
 				w.fullPool(2, fmt.Sprint("minSize: ", minSize))
 				w.deploy("small", 2, "1")
 				w.scale("web", 0)
+				time.Sleep(time.Minute)
 				w.ask(w.firstNode(), "true")
 				time.Sleep(10 * time.Minute)
 				assert.Equal(t, 2+purchases, w.bought())

@@ -107,7 +107,7 @@ func TestStartupTaintsOfThePool(t *testing.T) {
 				require.Zero(t, w.running(), "the node has come with the taint")
 				w.await(3*time.Minute, w.running, 1)
 				time.Sleep(time.Hour)
-				assert.Empty(t, w.kube.Nodes()[0].Spec.Taints)
+				assert.Empty(t, taintsOf(w.kube.Nodes()[0]))
 				assert.Equal(t, 1, w.bought())
 				assert.Contains(t, w.healthy(), "True")
 			})
@@ -121,10 +121,10 @@ func TestTaintThatWeAddedStaysLifted(t *testing.T) {
 		w.fates(simulator.JoinsNotReady)
 		w.start()
 		time.Sleep(5 * time.Minute)
-		require.Len(t, w.kube.Nodes()[0].Spec.Taints, 2)
+		require.Len(t, taintsOf(w.kube.Nodes()[0]), 2)
 		w.editNode(w.firstNode(), withoutTaint("example.com/t"))
 		time.Sleep(5 * time.Minute)
-		assert.Len(t, w.kube.Nodes()[0].Spec.Taints, 1)
+		assert.Len(t, taintsOf(w.kube.Nodes()[0]), 1)
 	})
 }
 

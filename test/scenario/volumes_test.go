@@ -45,7 +45,7 @@ func TestLocalVolumeKeepsItsServer(t *testing.T) {
 		w.start(noHold)
 		time.Sleep(3 * time.Hour)
 		require.Equal(t, 1, w.live())
-		assert.Empty(t, w.kube.Node(node).Spec.Taints, "it was never drained, and its pod can come back")
+		assert.Empty(t, taintsOf(w.kube.Node(node)), "it was never drained, and its pod can come back")
 		assert.Contains(t, w.events("ServerKept"), "only its node can reach volume data-")
 
 		w.cutOff(node, true)
