@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -23,7 +21,6 @@ import (
 
 	"cherry-autoscaler/cmd/autoscaler/app"
 	"cherry-autoscaler/internal/cli"
-	"cherry-autoscaler/internal/settings"
 )
 
 func main() {
@@ -46,10 +43,8 @@ func newCommand() *cobra.Command {
 The API key comes from CHERRY_API_KEY, CHERRY_AUTH_TOKEN or CHERRY_API_KEY_FILE, and the project from CHERRY_PROJECT_ID.`,
 		Example: `  autoscaler --cluster-name=prod --node-group-auto-discovery=cherryservers
   autoscaler --cloud-config=/config/cloud-config --nodes=0:10:workers`,
-		Version:      fmt.Sprintf("%s (cluster-autoscaler core %s)", settings.Version, coreVersion()),
 		SilenceUsage: true, SilenceErrors: true,
 	}
-	root.SetVersionTemplate("cherry-autoscaler {{.Version}}\n")
 	root.SetGlobalNormalizationFunc(cliflag.WordSepNormalizeFunc)
 	fs := root.PersistentFlags()
 	flags := app.NewFlags(fs, os.Getenv)
@@ -65,17 +60,6 @@ The API key comes from CHERRY_API_KEY, CHERRY_AUTH_TOKEN or CHERRY_API_KEY_FILE,
 	}
 	cli.AddCommands(root, flags.Environment)
 	return root
-}
-
-func coreVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range info.Deps {
-			if module.Path == "sigs.k8s.io/cluster-autoscaler" {
-				return strings.TrimPrefix(module.Version, "v0.0.0-k8s.v")
-			}
-		}
-	}
-	return "unknown"
 }
 
 // addLoggingFlags declares the flags of Kubernetes components, klog's old ones included, and returns what applies them.

@@ -1,20 +1,20 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/fleet"
 	"cherry-autoscaler/internal/lifecycle"
+	"cherry-autoscaler/internal/pool"
 )
 
 type cleanup struct {
@@ -55,43 +55,88 @@ With servers named by id or host name, only those are deleted.`,
 }
 
 type cleanupReport struct {
-	Selected    serverList `json:"selected"`
-	Left        serverList `json:"left"`
-	HourlySpend string     `json:"hourlySpend"`
-	Deleted     []int      `json:"deleted"`
-	Errors      []string   `json:"errors"`
+	Selected         serverList `json:"selected"`
+	Left             serverList `json:"left"`
+	HourlySpend      string     `json:"hourlySpend"`
+	HourlySpendMoney *money     `json:"hourlySpendMoney"`
+	// PodsUnknown is true if the selected servers' pods could not be listed.
+	PodsUnknown bool     `json:"podsUnknown,omitempty"`
+	Deleted     []int    `json:"deleted"`
+	Errors      []string `json:"errors"`
 }
 
 func (c *cleanup) run(ctx context.Context) error {
-	manager, err := c.start(ctx, false)
+	if err := c.reach(ctx, false); err != nil {
+		return err
+	}
+	// A teardown has the whole rate limit, unless the autoscaler is seen to run.
+	manager, err := c.newManager(c.Fleet.Kube != nil && c.isRunning(ctx))
 	if err != nil {
 		return err
 	}
-	if c.Fleet.ClusterConflict {
-		return Usage(errors.New("--cluster-name and the cloud-config name different clusters"))
-	}
-	view, err := c.survey(ctx, manager)
+	view, err := c.look(ctx, manager)
 	if err != nil {
 		return err
-	}
-	if c.orphans && !c.knowsAllPools(view) {
-		return Usage(errors.New("--orphans must know all pools, or their servers would count too: pass -f, or --cloud-config with --nodes"))
 	}
 	r, err := c.choose(view)
 	if err != nil {
 		return err
 	}
+	c.addPods(ctx, r)
 	if c.dryRun || len(r.Selected) == 0 {
 		return c.show(r)
 	}
 	if !c.yes {
-		if err := c.confirm(ctx, r); err != nil {
-			return err
+		r.print(c.log)
+		if !c.confirm(ctx, fmt.Sprintf("Delete %s of cluster %s, with %s on them?", plural(len(r.Selected), "server"), c.Fleet.Cluster, r.losses())) {
+			return errors.New("nothing was deleted; answer yes, or pass --yes")
 		}
 	} else if c.format != formatJSON {
 		r.print(c.out)
 	}
 	return c.deleteSelected(ctx, manager, r)
+}
+
+// look surveys the fleet, and refuses flags that would select other servers than were meant.
+func (c *cleanup) look(ctx context.Context, manager *fleet.Manager) (*capacity.View, error) {
+	if c.Fleet.ClusterConflict {
+		return nil, Usage(errors.New("--cluster-name and the cloud-config name different clusters"))
+	}
+	view, err := c.survey(ctx, manager)
+	if err != nil {
+		return nil, err
+	}
+	if c.orphans && !c.knowsAllPools(view) {
+		return nil, Usage(errors.New("--orphans must know all pools, or their servers would count too: pass -f, or --cloud-config with --nodes"))
+	}
+	if len(view.Servers) == 0 && c.recorded.Cluster == "" {
+		c.nameOtherClusters(ctx)
+	}
+	var pools []string
+	for _, p := range view.Pools {
+		pools = append(pools, p.Name)
+	}
+	for _, s := range view.Servers {
+		pools = append(pools, s.Pool)
+	}
+	if c.pool != "" && !slices.Contains(pools, c.pool) {
+		return nil, noSuchPool(c.pool, slices.Compact(slices.Sorted(slices.Values(pools))))
+	}
+	return view, nil
+}
+
+// nameOtherClusters helps with a mistyped --cluster-name. That is no error, since a cluster that is torn down looks the same.
+func (c *cleanup) nameOtherClusters(ctx context.Context) {
+	servers, _ := c.Fleet.API.Servers(ctx, c.Fleet.Project) // Without them there is only no hint.
+	clusters := map[string]bool{}
+	for _, s := range servers {
+		if name := s.Tags[pool.ClusterTag]; name != "" && name != c.Fleet.Cluster {
+			clusters[name] = true
+		}
+	}
+	if len(clusters) > 0 {
+		fmt.Fprintf(c.log, "Warning: cluster %q has no server. The project has servers of %q.\n", c.Fleet.Cluster, slices.Sorted(maps.Keys(clusters)))
+	}
 }
 
 // knowsAllPools reports whether a server of no known pool is surely an orphan.
@@ -168,32 +213,25 @@ func (c *cleanup) choose(view *capacity.View) (*cleanupReport, error) {
 	for _, name := range c.named {
 		matches := slices.DeleteFunc(slices.Clone(selected), func(s *capacity.Server) bool { return name != strconv.Itoa(s.ID) && name != s.Hostname })
 		if len(matches) != 1 {
-			errs = append(errs, fmt.Errorf("%q names %s of cluster %s here, and must name one", name, plural(len(matches), "server"), c.Fleet.Cluster))
+			errs = append(errs, fmt.Errorf("%q names %s of cluster %s here, and must name one%s",
+				name, plural(len(matches), "server"), c.Fleet.Cluster, suggestHostname(name, view)))
 		}
 	}
-	return &cleanupReport{
-		Selected: c.describeServers(selected, view), Left: c.describeServers(left, view),
-		HourlySpend: spend.Format(view.Currency), Deleted: []int{}, Errors: []string{},
-	}, Usage(errors.Join(errs...))
+	r := &cleanupReport{Selected: c.describeServers(selected, view), Left: c.describeServers(left, view), Deleted: []int{}, Errors: []string{}}
+	r.HourlySpend, r.HourlySpendMoney = describeSpend(spend, view.Currency)
+	return r, Usage(errors.Join(errs...))
 }
 
-func (c *cleanup) confirm(ctx context.Context, r *cleanupReport) error {
-	r.print(c.log)
-	fmt.Fprintf(c.log, "Delete %s of cluster %s, with all data on them? Type yes: ", plural(len(r.Selected), "server"), c.Fleet.Cluster)
-	answers := make(chan string, 1)
-	go func() {
-		answer, _ := bufio.NewReader(c.in).ReadString('\n') // No input is no consent.
-		answers <- strings.ToLower(strings.TrimSpace(answer))
-	}()
-	select {
-	case answer := <-answers:
-		if answer == "yes" || answer == "y" {
-			return nil
-		}
-	case <-ctx.Done():
+// suggestHostname offers only host names. The id next to a mistyped one is as likely another server's.
+func suggestHostname(name string, view *capacity.View) string {
+	var hostnames []string
+	for _, s := range view.Servers {
+		hostnames = append(hostnames, s.Hostname)
 	}
-	fmt.Fprintln(c.log)
-	return errors.New("nothing was deleted; answer yes, or pass --yes")
+	if slices.Contains(hostnames, name) {
+		return ""
+	}
+	return pool.Suggest(name, slices.Sorted(slices.Values(hostnames)))
 }
 
 func (r *cleanupReport) print(w io.Writer) {
@@ -208,4 +246,5 @@ func (r *cleanupReport) print(w io.Writer) {
 	}
 	fmt.Fprintf(w, "To delete, at %s an hour:\n", r.HourlySpend)
 	r.Selected.print(w)
+	r.printPods(w)
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"cherry-autoscaler/internal/pool"
 )
@@ -55,9 +54,6 @@ func Describe(err error) string {
 	return "Error: " + strings.Join(lines, "\n  - ")
 }
 
-// sharedFlags are the autoscaler's flags that matter to commands. The others are accepted, and left out of the help.
-var sharedFlags = []string{"cluster-name", "cloud-config", "nodes", "node-group-auto-discovery", "kubeconfig", "namespace", "max-hourly-spend"}
-
 // commands build the operator's commands, each with a session of its own.
 var commands = []func(*session) *cobra.Command{
 	validateCommand,
@@ -65,7 +61,9 @@ var commands = []func(*session) *cobra.Command{
 	statusCommand,
 	costsCommand,
 	waitCommand,
+	replaceCommand,
 	cleanupCommand,
+	versionCommand,
 }
 
 // AddCommands adds the commands to the autoscaler's root command.
@@ -83,7 +81,8 @@ func AddCommands(root *cobra.Command, read func(offline bool) (Environment, erro
 		}
 		return Usage(fmt.Errorf("unknown command %q%s", args[0], pool.Suggest(args[0], names)))
 	}
-	help := root.HelpFunc()
+	root.Version = currentVersion().String()
+	root.SetVersionTemplate("{{.Version}}\n")
 	for _, build := range commands {
 		s := &session{read: read}
 		cmd := build(s)
@@ -96,12 +95,25 @@ func AddCommands(root *cobra.Command, read func(offline bool) (Environment, erro
 			s.in = cmd.InOrStdin()
 			s.out = cmd.OutOrStdout()
 			s.log = cmd.ErrOrStderr()
+			s.flags = cmd.Flags()
+			if takesNone := cmd.Use == cmd.Name(); takesNone && len(args) > 0 {
+				return Usage(s.strayArgument(cmd, args[0]))
+			}
 			return Usage(errors.Join(s.checkFormat(), positional(cmd, args)))
 		}
-		cmd.SetHelpFunc(func(cmd *cobra.Command, args []string) {
-			root.PersistentFlags().VisitAll(func(f *pflag.Flag) { f.Hidden = !slices.Contains(sharedFlags, f.Name) })
-			help(cmd, args)
-		})
 		root.AddCommand(cmd)
 	}
+	addHelp(root)
+}
+
+// strayArgument says what to type in place of an argument that a command does not take.
+func (s *session) strayArgument(cmd *cobra.Command, arg string) error {
+	advice := "see " + cmd.CommandPath() + " --help"
+	switch {
+	case !s.clusterOnly && strings.ContainsAny(arg, "./"):
+		advice = "for a file of pools, pass -f " + arg
+	case cmd.Flags().Lookup("pool") != nil:
+		advice = "for a pool, pass --pool=" + arg
+	}
+	return fmt.Errorf("%s takes no argument such as %q; %s", cmd.Name(), arg, advice)
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"bufio"
+	"context"
 	"encoding/csv"
 	"encoding/json"
 	"fmt"
@@ -78,4 +80,23 @@ func printable(r rune) rune {
 		return ' '
 	}
 	return r
+}
+
+// confirm asks a question, and reports whether the answer is yes.
+func (s *session) confirm(ctx context.Context, question string) bool {
+	fmt.Fprint(s.log, question, " Type yes: ")
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(s.in).ReadString('\n') // No input is no consent.
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "yes" || answer == "y" {
+			return true
+		}
+	case <-ctx.Done():
+	}
+	fmt.Fprintln(s.log)
+	return false
 }

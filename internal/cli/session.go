@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
+	"github.com/spf13/pflag"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -46,6 +46,7 @@ type session struct {
 	clusterOnly, acceptsCSV bool
 
 	read     func(offline bool) (Environment, error)
+	flags    *pflag.FlagSet
 	offline  bool
 	files    []string
 	format   string
@@ -68,6 +69,7 @@ func (s *session) open() error {
 	if s.Fleet.Settings == nil {
 		return err
 	}
+	s.shareRate()
 	errs := []error{err}
 	for _, path := range s.files {
 		text, err := s.readFile(path)
@@ -84,6 +86,11 @@ func (s *session) open() error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// flag returns the value of one of the autoscaler's flags.
+func (s *session) flag(name string) string {
+	return s.flags.Lookup(name).Value.String()
 }
 
 func (s *session) readFile(path string) (string, error) {
@@ -134,7 +141,7 @@ func (s *session) readPoolObjects(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(bootstrap.Quiet(ctx), listTimeout)
 	defer cancel()
 	var list v1alpha1.CherryNodePoolList
-	if err := s.objects.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
+	if err := s.objects.List(ctx, &list); err != nil && !isNotServed(err) {
 		return fmt.Errorf("list pool objects: %w", err)
 	}
 	s.declared = list.Items
@@ -178,34 +185,23 @@ func (s *session) survey(ctx context.Context, manager *fleet.Manager) (*capacity
 	return manager.Survey(ctx)
 }
 
-// startWithoutKey opens a session that reads Kubernetes alone. Fleet.Kube and objects are then set, and Fleet.API is nil.
-func (s *session) startWithoutKey(ctx context.Context) error {
+// reach opens a session with no key, and connects. Unless it needs the cluster, it goes on without, and says what is missing.
+func (s *session) reach(ctx context.Context, needsCluster bool) error {
 	s.offline = true
 	if err := s.open(); err != nil {
 		return Usage(err)
-	}
-	return s.connect(ctx)
-}
-
-// start opens a session for a command that looks at servers. Without the cluster it goes on, and says what is missing.
-func (s *session) start(ctx context.Context, needsCluster bool) (*fleet.Manager, error) {
-	if err := s.open(); err != nil {
-		return nil, Usage(err)
 	}
 	for _, warning := range s.Fleet.Warnings {
 		fmt.Fprintln(s.log, "Warning:", warning)
 	}
 	if err := s.connect(ctx); err != nil {
 		if needsCluster {
-			return nil, err
+			return err
 		}
 		s.Fleet.Kube = nil
 		fmt.Fprintf(s.log, "Going on without Kubernetes, so nodes and open orders are unknown (%v)\n", err)
 	}
-	if err := s.Fleet.Require(true); err != nil {
-		return nil, Usage(err)
-	}
-	return fleet.New(s.Fleet), nil
+	return nil
 }
 
 func findPool(view *capacity.View, name string) (*capacity.Pool, error) {
@@ -219,23 +215,25 @@ func findPool(view *capacity.View, name string) (*capacity.Pool, error) {
 	return nil, noSuchPool(name, names)
 }
 
+var errNoSuchPool = errors.New("there is no pool")
+
 func noSuchPool(name string, names []string) error {
 	if len(names) == 0 {
-		return Usage(fmt.Errorf("there is no pool %q, nor any other: pass -f, or --cloud-config with --nodes", name))
+		return Usage(fmt.Errorf("%w %q, nor any other: pass -f, or --cloud-config with --nodes", errNoSuchPool, name))
 	}
-	return Usage(fmt.Errorf("there is no pool %q%s", name, pool.Suggest(name, names)))
+	return Usage(fmt.Errorf("%w %q%s", errNoSuchPool, name, pool.Suggest(name, names)))
 }
 
 // obstacleOf prefers what the running autoscaler wrote on the object, which includes refusals that only it has seen.
 func (s *session) obstacleOf(p *capacity.Pool) capacity.Obstacle {
 	if p.Broken == notGiven {
-		return capacity.Obstacle{Reason: "Unknown", Message: notGiven}
+		return capacity.Obstacle{Reason: reasonUnknown, Message: notGiven}
 	}
-	i := slices.IndexFunc(s.declared, func(obj v1alpha1.CherryNodePool) bool { return obj.Name == p.Name })
-	if i < 0 || p.Obstacle.Reason != "" {
+	obj := s.poolObject(p.Name)
+	if obj == nil || p.Obstacle.Reason != "" {
 		return p.Obstacle
 	}
-	for _, c := range s.declared[i].Status.Conditions {
+	for _, c := range obj.Status.Conditions {
 		reason := capacity.Reason(c.Reason)
 		if c.Status == metav1.ConditionFalse && slices.Contains([]capacity.Reason{capacity.OrderRefused, capacity.InvalidSpec, capacity.JoinFailures}, reason) {
 			return capacity.Obstacle{Reason: reason, Message: c.Message}

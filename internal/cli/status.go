@@ -2,121 +2,213 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/duration"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/lifecycle"
-	"cherry-autoscaler/internal/offering"
 )
+
+// Where a status comes from.
+const (
+	sourceKubernetes = "kubernetes"
+	sourceCherry     = "cherry"
+)
+
+// reasonUnknown stands for an obstacle that the command cannot know.
+const reasonUnknown = "Unknown"
 
 func statusCommand(s *session) *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
-		Short: "Show pools, servers, spend, credit and orphans",
-		Long: `Shows what the cluster has and what it costs, read afresh from Cherry and Kubernetes.
-The cluster's name and project are taken from the running autoscaler's record unless they are given.`,
+		Short: "Show pools, servers, spend, roll-outs, and why idle servers stay",
+		Long: `Shows what the cluster has and what it costs. While the autoscaler runs, it reads Kubernetes alone and needs no key.
+Otherwise, and for pools given with -f or --nodes, it asks Cherry.
+The cluster's name and project are taken from the autoscaler's record unless they are given.`,
 		Example: `  autoscaler status
   autoscaler status --cloud-config=cloud-config --nodes=0:10:workers -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			manager, err := s.start(cmd.Context(), false)
+			status, err := s.status(cmd.Context())
 			if err != nil {
 				return err
 			}
-			view, err := s.survey(cmd.Context(), manager)
-			if err != nil {
-				return err
-			}
-			status := s.describe(view)
-			credit, err := manager.Stock().Credit(cmd.Context())
-			if err != nil {
-				fmt.Fprintln(s.log, "Warning: cannot read the team's credit:", err)
-			}
-			status.Credit = offering.Money(credit.Remaining, credit.Currency)
 			return s.show(status)
 		},
 	}
 }
 
 type fleetStatus struct {
-	Cluster           string       `json:"cluster"`
-	Project           int          `json:"project"`
-	HourlySpend       string       `json:"hourlySpend"`
-	Credit            string       `json:"credit"`
-	Pools             []poolStatus `json:"pools"`
-	Servers           serverList   `json:"servers"`
-	Orphans           serverList   `json:"orphans"`
-	OrphanHourlySpend string       `json:"orphanHourlySpend"`
+	Cluster string `json:"cluster"`
+	Project int    `json:"project"`
+	Source  string `json:"source"`
+	// SeenAt is the autoscaler's last sign of life, where the source is Kubernetes.
+	SeenAt                 time.Time    `json:"seenAt,omitzero"`
+	HourlySpend            string       `json:"hourlySpend"`
+	HourlySpendMoney       *money       `json:"hourlySpendMoney"`
+	Credit                 string       `json:"credit"`
+	CreditMoney            *money       `json:"creditMoney"`
+	CreditReadAt           time.Time    `json:"creditReadAt,omitzero"`
+	Pools                  []poolStatus `json:"pools"`
+	Servers                serverList   `json:"servers"`
+	Orphans                serverList   `json:"orphans"`
+	OrphanHourlySpend      string       `json:"orphanHourlySpend"`
+	OrphanHourlySpendMoney *money       `json:"orphanHourlySpendMoney"`
 }
 
 type poolStatus struct {
-	Name        string `json:"name"`
-	MinSize     int32  `json:"minSize"`
-	MaxSize     int32  `json:"maxSize"`
-	Servers     int    `json:"servers"`
-	Ready       int    `json:"ready"`
-	Deploying   int    `json:"deploying"`
-	HourlySpend string `json:"hourlySpend"`
-	Reason      string `json:"reason,omitempty"`
-	Message     string `json:"message,omitempty"`
+	Name             string `json:"name"`
+	MinSize          int    `json:"minSize"`
+	MaxSize          int    `json:"maxSize"`
+	Servers          int    `json:"servers"`
+	Ready            int    `json:"ready"`
+	Deploying        int    `json:"deploying"`
+	Stale            int    `json:"stale"`
+	HourlySpend      string `json:"hourlySpend"`
+	HourlySpendMoney *money `json:"hourlySpendMoney"`
+	// Reason and Message say what stops the next purchase.
+	Reason      string                   `json:"reason,omitempty"`
+	Message     string                   `json:"message,omitempty"`
+	LastFailure string                   `json:"lastFailure,omitempty"`
+	Rollout     *v1alpha1.RolloutStatus  `json:"rollout,omitempty"`
+	Headroom    *v1alpha1.HeadroomStatus `json:"headroom,omitempty"`
+	Conditions  []metav1.Condition       `json:"conditions,omitempty"`
 }
 
-func (s *session) describePool(p *capacity.Pool, currency string) poolStatus {
-	obstacle := s.obstacleOf(p)
-	return poolStatus{
-		Name: p.Name, MinSize: p.MinSize, MaxSize: p.MaxSize, Servers: len(p.Servers), Ready: p.Ready, Deploying: p.Arriving,
-		HourlySpend: p.Spend.Format(currency), Reason: string(obstacle.Reason), Message: obstacle.Message,
+func (p *poolStatus) setObstacle(obstacle capacity.Obstacle) {
+	p.Reason, p.Message = string(obstacle.Reason), obstacle.Message
+}
+
+func (s *session) status(ctx context.Context) (*fleetStatus, error) {
+	if err := s.reach(ctx, false); err != nil {
+		return nil, err
 	}
+	// Only Cherry can say what the pools of -f and --nodes could buy.
+	if s.Fleet.Kube == nil || len(s.files) > 0 || (len(s.Fleet.Pools) > 0 && s.hasKey()) {
+		return s.statusFromCherry(ctx, nil)
+	}
+	status, err := s.statusFromObjects(ctx)
+	if errors.Is(err, errNotRunning) || errors.Is(err, errNoMirror) {
+		return s.statusFromCherry(ctx, err)
+	}
+	return status, err
 }
 
-func (s *session) describe(view *capacity.View) fleetStatus {
+func (s *session) statusFromObjects(ctx context.Context) (*fleetStatus, error) {
+	seen, err := s.lastSeen(ctx)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := s.serverObjects(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	credit := s.heartbeat(ctx).Credit
+	status := &fleetStatus{
+		Cluster: s.Fleet.Cluster, Project: s.Fleet.Project, Source: sourceKubernetes, SeenAt: seen.UTC().Truncate(time.Second),
+		CreditMoney: moneyOf(credit.Remaining, credit.Currency), CreditReadAt: credit.ReadAt.UTC().Truncate(time.Second),
+		Pools: []poolStatus{}, Servers: serverList{}, Orphans: serverList{},
+	}
+	status.Credit = status.CreditMoney.String()
+
+	spend := total{currency: credit.Currency}
+	servers := objectCandidates(objects)
+	for _, name := range s.poolNames() {
+		var p poolStatus
+		if obj := s.poolObject(name); obj != nil {
+			p = poolOfObject(obj)
+		} else {
+			p = s.poolOfServers(name, servers)
+		}
+		status.Pools = append(status.Pools, p)
+		spend.add(p.HourlySpend)
+	}
+	orphanSpend := total{currency: spend.currency}
+	for i := range objects {
+		server := objects[i].Status
+		if phaseOf(server) != lifecycle.PhaseOrphaned {
+			status.Servers = append(status.Servers, newServerRow(server))
+			continue
+		}
+		status.Orphans = append(status.Orphans, newServerRow(server))
+		orphanSpend.addServer(server)
+		spend.addServer(server)
+	}
+	status.Servers.sort()
+	status.Orphans.sort()
+	status.HourlySpend, status.HourlySpendMoney = spend.describe()
+	status.OrphanHourlySpend, status.OrphanHourlySpendMoney = orphanSpend.describe()
+	return status, nil
+}
+
+// statusFromCherry looks at the fleet as the loop would. If there is a cause that Kubernetes alone would not do, it is shown.
+func (s *session) statusFromCherry(ctx context.Context, cause error) (*fleetStatus, error) {
+	manager, err := s.askCherry(ctx, cause)
+	if err != nil {
+		return nil, err
+	}
+	view, err := s.survey(ctx, manager)
+	if err != nil {
+		return nil, err
+	}
+	credit, err := manager.Stock().Credit(ctx)
+	if err != nil {
+		fmt.Fprintln(s.log, "Warning: cannot read the team's credit:", err)
+	}
 	orphans, orphanSpend := view.Orphans()
-	status := fleetStatus{
-		Cluster: s.Fleet.Cluster, Project: s.Fleet.Project, HourlySpend: view.Spend.Format(view.Currency), Pools: []poolStatus{},
-		Orphans: s.describeServers(orphans, view), OrphanHourlySpend: orphanSpend.Format(view.Currency),
+	status := &fleetStatus{
+		Cluster: s.Fleet.Cluster, Project: s.Fleet.Project, Source: sourceCherry, CreditMoney: moneyOf(credit.Remaining, credit.Currency),
+		Pools: []poolStatus{}, Orphans: s.describeServers(orphans, view),
 	}
+	status.Credit = status.CreditMoney.String()
+	status.HourlySpend, status.HourlySpendMoney = describeSpend(view.Spend, view.Currency)
+	status.OrphanHourlySpend, status.OrphanHourlySpendMoney = describeSpend(orphanSpend, view.Currency)
 	var servers []*capacity.Server
 	for _, p := range view.Pools {
 		status.Pools = append(status.Pools, s.describePool(p, view.Currency))
 		servers = append(servers, p.Servers...)
 	}
 	status.Servers = s.describeServers(servers, view)
+	return status, nil
+}
+
+func (s *session) describePool(p *capacity.Pool, currency string) poolStatus {
+	status := poolStatus{
+		Name: p.Name, MinSize: int(p.MinSize), MaxSize: int(p.MaxSize), Servers: len(p.Servers), Ready: p.Ready, Deploying: p.Arriving,
+		LastFailure: p.LastFailure,
+	}
+	status.HourlySpend, status.HourlySpendMoney = describeSpend(p.Spend, currency)
+	status.setObstacle(s.obstacleOf(p))
 	return status
 }
 
-func (f fleetStatus) print(w io.Writer) {
-	fmt.Fprintf(w, "Cluster %s, project %d: %s an hour. Team credit: %s.\n", f.Cluster, f.Project, f.HourlySpend, f.Credit)
-	if len(f.Pools) > 0 {
-		var rows [][]string
-		for _, p := range f.Pools {
-			state := "can buy"
-			if p.Reason != "" {
-				state = p.Reason + ": " + p.Message
-			}
-			rows = append(rows, []string{p.Name, fmt.Sprint(p.MinSize), fmt.Sprint(p.MaxSize), strconv.Itoa(p.Ready), strconv.Itoa(p.Deploying), p.HourlySpend, state})
-		}
-		fmt.Fprintln(w)
-		table(w, "POOL MIN MAX READY DEPLOYING SPEND/H STATE", rows)
-	}
-	if len(f.Servers) > 0 {
-		fmt.Fprintln(w)
-		f.Servers.print(w)
-	}
-	if len(f.Orphans) > 0 {
-		fmt.Fprintf(w, "\nOrphans, at %s an hour. No pool known here has them; `cleanup --orphans` deletes them.\n", f.OrphanHourlySpend)
-		f.Orphans.print(w)
-	}
+// serverRow is a server's status, with its sums as JSON gives money.
+type serverRow struct {
+	v1alpha1.ServerStatus
+	HourlyPriceMoney  *money `json:"hourlyPriceMoney,omitempty"`
+	MonthlyPriceMoney *money `json:"monthlyPriceMoney,omitempty"`
+	// DailyCostMoney is kept.dailyCost.
+	DailyCostMoney *money `json:"dailyCostMoney,omitempty"`
+	// Pods is set by cleanup alone.
+	Pods []string `json:"pods,omitempty"`
 }
 
-type serverList []v1alpha1.ServerStatus
+func newServerRow(status v1alpha1.ServerStatus) serverRow {
+	row := serverRow{ServerStatus: status, HourlyPriceMoney: parseMoney(status.HourlyPrice), MonthlyPriceMoney: parseMoney(status.MonthlyPrice)}
+	if status.Kept != nil {
+		row.DailyCostMoney = parseMoney(status.Kept.DailyCost)
+	}
+	return row
+}
+
+type serverList []serverRow
 
 func (s *session) describeServers(servers []*capacity.Server, view *capacity.View) serverList {
 	list := serverList{}
@@ -128,28 +220,14 @@ func (s *session) describeServers(servers []*capacity.Server, view *capacity.Vie
 			status.Phase = "Running"
 			status.Reason = ""
 		}
-		list = append(list, status)
+		list = append(list, newServerRow(status))
 	}
-	slices.SortFunc(list, func(a, b v1alpha1.ServerStatus) int {
-		return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Order, b.Order))
-	})
+	list.sort()
 	return list
 }
 
-func (l serverList) print(w io.Writer) {
-	var rows [][]string
-	for _, s := range l {
-		var id, paidUntil, age string
-		if s.ID != 0 {
-			id = strconv.Itoa(s.ID)
-		}
-		if s.PaidUntil != nil {
-			paidUntil = s.PaidUntil.Local().Format("15:04")
-		}
-		if s.Created != nil {
-			age = duration.HumanDuration(time.Since(s.Created.Time))
-		}
-		rows = append(rows, []string{id, s.Pool, s.Plan, s.Region, s.Market, s.Phase, s.Node, s.HourlyPrice, paidUntil, age, s.Reason})
-	}
-	table(w, "ID POOL PLAN REGION MARKET PHASE NODE PRICE/H PAID-UNTIL AGE REASON", rows)
+func (l serverList) sort() {
+	slices.SortFunc(l, func(a, b serverRow) int {
+		return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Order, b.Order))
+	})
 }

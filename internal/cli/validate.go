@@ -11,6 +11,7 @@ import (
 	"github.com/shopspring/decimal"
 	"github.com/spf13/cobra"
 
+	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/bootstrap"
 	"cherry-autoscaler/internal/controller"
 	"cherry-autoscaler/internal/fleet"
@@ -22,15 +23,17 @@ func validateCommand(s *session) *cobra.Command {
 	var userDataOf string
 	var offline bool
 	cmd := &cobra.Command{
-		Use:   "validate",
+		Use:   "validate [FILE...]",
 		Short: "Check the key, the project and the pools, without buying",
 		Long: `Checks the key, project, plans, regions, images, SSH keys, templates and stock, and lists every problem.
 It gives the highest hourly bill that the pools allow. It exits with 1 if there is a problem; warnings do not count.`,
-		Example: `  autoscaler validate -f pools.yaml
+		Example: `  autoscaler validate pools.yaml
+  helm template charts/cherry-autoscaler --values values.yaml | autoscaler validate -f -
   autoscaler validate --cloud-config=cloud-config --nodes=0:10:workers
   autoscaler validate -f pools.yaml --user-data=workers`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Args: cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s.files = append(s.files, args...)
 			v := &validation{session: s, Problems: []string{}, Warnings: []string{}, Pools: []poolCheck{}}
 			pools := v.readPools(cmd.Context(), offline)
 			if !offline && s.Fleet.Settings != nil && s.Fleet.API != nil && s.Fleet.Project != 0 {
@@ -60,17 +63,19 @@ type validation struct {
 	Warnings []string    `json:"warnings"`
 	Pools    []poolCheck `json:"pools"`
 	// HighestHourlyBill is empty when the catalogue was not read.
-	HighestHourlyBill string `json:"highestHourlyBill,omitempty"`
-	UserData          string `json:"userData,omitempty"`
+	HighestHourlyBill      string `json:"highestHourlyBill,omitempty"`
+	HighestHourlyBillMoney *money `json:"highestHourlyBillMoney,omitempty"`
+	UserData               string `json:"userData,omitempty"`
 }
 
 type poolCheck struct {
-	Name              string `json:"name"`
-	MinSize           int32  `json:"minSize"`
-	MaxSize           int32  `json:"maxSize"`
-	Offerings         int    `json:"offerings"`
-	InStock           int    `json:"inStock"`
-	HighestHourlyBill string `json:"highestHourlyBill"`
+	Name                   string `json:"name"`
+	MinSize                int32  `json:"minSize"`
+	MaxSize                int32  `json:"maxSize"`
+	Offerings              int    `json:"offerings"`
+	InStock                int    `json:"inStock"`
+	HighestHourlyBill      string `json:"highestHourlyBill"`
+	HighestHourlyBillMoney *money `json:"highestHourlyBillMoney"`
 }
 
 func (v *validation) problem(err error) {
@@ -86,7 +91,8 @@ func (v *validation) warn(p *pool.Pool, warning string) {
 func (v *validation) readPools(ctx context.Context, offline bool) []*pool.Pool {
 	s := v.session
 	s.offline = offline
-	v.problem(s.open())
+	refused := s.open()
+	v.problem(refused)
 	if s.Fleet.Settings == nil {
 		return nil
 	}
@@ -101,7 +107,7 @@ func (v *validation) readPools(ctx context.Context, offline bool) []*pool.Pool {
 	for i := range s.declared {
 		obj := &s.declared[i]
 		p, warning, err := controller.Reader{Settings: s.Fleet.Settings, Joiner: bootstrap.Joiner{Kube: s.Fleet.Kube}}.Read(ctx, obj)
-		v.problem(pool.Within("pool "+obj.Name, errors.Join(err, pool.Mistyped(obj.Annotations))))
+		v.problem(pool.Within("pool "+obj.Name, errors.Join(pool.Beyond(refused, obj.Name, err), pool.Mistyped(obj.Annotations))))
 		v.warn(p, warning)
 		if p.Bootstrap.UserDataSecretRef != nil && s.Fleet.Kube == nil {
 			v.warn(p, "the template in its Secret was not checked; validate it in the cluster, without -f")
@@ -130,7 +136,12 @@ func (v *validation) checkAgainstAPI(ctx context.Context, pools []*pool.Pool) {
 		bill := v.checkPool(p)
 		total = decimal.NullDecimal{Decimal: total.Decimal.Add(bill.Decimal), Valid: total.Valid && bill.Valid}
 	}
-	v.HighestHourlyBill = offering.Money(capped(total, cfg.MaxHourlySpend), v.catalogue.Currency)
+	if pool.CheckPrice(v1alpha1.Price(v.session.flag("max-hourly-spend"))) == nil {
+		// A refused cap, such as 1e999999999, is among the problems, and would take minutes to compare.
+		total = capped(total, cfg.MaxHourlySpend)
+	}
+	v.HighestHourlyBillMoney = moneyOf(total, v.catalogue.Currency)
+	v.HighestHourlyBill = v.HighestHourlyBillMoney.String()
 }
 
 func (v *validation) checkSSHKeys(ctx context.Context, pools []*pool.Pool) {
@@ -177,7 +188,8 @@ func (v *validation) checkPool(p *pool.Pool) decimal.NullDecimal {
 	if i := slices.IndexFunc(offerings, func(o offering.Offering) bool { return o.Hardware.Sockets > 1 }); i >= 0 {
 		v.warn(p, fmt.Sprintf("plan %s has several sockets, so its %d CPUs may be too low a guess until a node has joined", offerings[i].Plan, offerings[i].Hardware.CPUs))
 	}
-	check.HighestHourlyBill = offering.Money(bill, v.catalogue.Currency)
+	check.HighestHourlyBillMoney = moneyOf(bill, v.catalogue.Currency)
+	check.HighestHourlyBill = check.HighestHourlyBillMoney.String()
 	v.Pools = append(v.Pools, check)
 	return bill
 }

@@ -5,189 +5,257 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
+	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/controller"
 	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/ledger"
+	"cherry-autoscaler/internal/offering"
+	"cherry-autoscaler/internal/pool"
 )
-
-// waitPeriod takes little of the rate limit, which this command may share with the autoscaler.
-const waitPeriod = 5 * time.Second
 
 // noTarget makes the command wait until the pool has settled.
 const noTarget = -1
 
 func waitCommand(s *session) *cobra.Command {
-	var ready int
-	var timeout time.Duration
+	w := &waiter{session: s}
 	cmd := &cobra.Command{
 		Use:   "wait POOL",
-		Short: "Wait until a pool has N ready nodes, or has settled",
-		Long: `Waits until a pool has --ready nodes. Without that flag, waits until it is at its minimum with nothing arriving or leaving.
-It exits with 1 as soon as only a person can help, such as when the pool is paused or has stopped buying, and with 3 on a time-out.`,
+		Short: "Wait until a pool has N ready nodes, has settled, or has rolled out",
+		Long: `Waits until a pool has --ready nodes, or with --rollout until none of its servers is left to replace.
+Without either, waits until it is at its minimum with nothing arriving or leaving.
+While the autoscaler runs, it reads Kubernetes alone and needs no key.
+It exits with 1 when only a person can help, as when the pool is paused or has stopped buying, and with 3 on a time-out.`,
 		Example: `  autoscaler wait workers --ready=3
+  autoscaler wait workers --rollout --timeout=6h
   autoscaler wait workers --timeout=10m -o json`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 || ready < noTarget {
+			switch {
+			case len(args) != 1 || w.target < noTarget:
 				return errors.New("name one pool, as in: autoscaler wait workers --ready=3")
+			case w.rollout && (w.target != noTarget || len(s.files) > 0):
+				return errors.New("--rollout goes with neither --ready nor -f")
 			}
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
-			defer cancel()
-			manager, err := s.start(ctx, true)
-			if err != nil {
-				return err
-			}
-			w := &waiter{session: s, manager: manager, name: args[0], target: ready}
-			err = w.run(ctx)
-			w.progress.end(s.log)
-			if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				err = codedError{fmt.Errorf("timed out after %s: %s", timeout, w.progress.last), exitTimeout}
-			}
-			if w.last.Name == "" || (err != nil && s.format != formatJSON) {
-				return err
-			}
-			return errors.Join(err, s.show(w.last))
+			w.name = args[0]
+			return w.run(cmd.Context())
 		},
 	}
-	cmd.Flags().IntVar(&ready, "ready", noTarget, "The number of Ready nodes to wait for.")
+	cmd.Flags().IntVar(&w.target, "ready", noTarget, "The number of Ready nodes to wait for.")
 	cmd.Flags().Lookup("ready").DefValue = "0"
-	cmd.Flags().DurationVar(&timeout, "timeout", time.Hour, "How long to wait.")
+	cmd.Flags().BoolVar(&w.rollout, "rollout", false, "Wait until no server is left to replace.")
+	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "How long to wait.")
 	return cmd
 }
 
 type waiter struct {
 	*session
-	manager  *fleet.Manager
-	name     string
-	target   int
-	last     poolStatus
-	progress progress
+	name    string
+	target  int
+	rollout bool
+	timeout time.Duration
+
+	// manager is set once Cherry has had to be asked.
+	manager *fleet.Manager
+	last    poolStatus
+}
+
+// standing is a pool as a wait sees it.
+type standing struct {
+	poolStatus
+	// members counts towards the minimum.
+	members int
+	leaving bool
+	// blocked is true if waiting does not clear the pool's obstacle.
+	blocked bool
+	// behind is true until the autoscaler has read the pool's last edit.
+	behind bool
 }
 
 func (w *waiter) run(ctx context.Context) error {
-	for began := time.Now(); ; {
-		looked := time.Now()
-		view, err := w.survey(ctx, w.manager)
-		switch {
-		case err == nil:
-			if done, err := w.check(view, began); done {
-				return err
-			}
-		case ctx.Err() != nil:
-			return err
-		case w.last.Name == "":
-			w.progress.last = err.Error()
-			return err
-		default:
-			w.progress.update(w.log, "cannot look: "+err.Error(), began)
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(max(waitPeriod, time.Since(looked))):
-		}
-		_ = w.readPoolObjects(ctx) // The last reading will do for one more round.
+	if err := w.reach(ctx, true); err != nil {
+		return err
 	}
+	look := w.look
+	if w.rollout {
+		look = w.lookAtRollout
+	}
+	err := w.poll(ctx, w.timeout, look)
+	if w.last.Name == "" || (err != nil && w.format != formatJSON) {
+		return err
+	}
+	return errors.Join(err, w.show(w.last))
 }
 
-// check reports whether the wait is over, and if it has failed, why. Otherwise it shows the progress.
-func (w *waiter) check(view *capacity.View, began time.Time) (done bool, err error) {
-	p, err := findPool(view, w.name)
+func (w *waiter) look(ctx context.Context) (outcome, error) {
+	p, err := w.fromObjects(ctx)
+	if errors.Is(err, errNotRunning) || errors.Is(err, errNoMirror) || errors.Is(err, errFromFiles) {
+		p, err = w.fromCherry(ctx, err)
+	}
+	if errors.Is(err, errNoSuchPool) {
+		return outcome{failed: err}, nil
+	}
 	if err != nil {
-		return true, err
+		return outcome{}, err
 	}
-	if p.Broken == notGiven {
-		return true, Usage(fmt.Errorf("pool %s: %s", p.Name, notGiven))
+	w.last = p.poolStatus
+	return outlook(p, w.target), nil
+}
+
+var errFromFiles = errors.New("the pools come from -f")
+
+func (w *waiter) fromObjects(ctx context.Context) (standing, error) {
+	if len(w.files) > 0 {
+		return standing{}, errFromFiles
 	}
-	w.last = w.describePool(p, view.Currency)
-	if reached(p, w.target) {
-		return true, nil
+	if err := w.checkRunning(ctx, w.name); err != nil {
+		return standing{}, err
 	}
-	line, err := outlook(p, goalOf(p, w.target), w.obstacleOf(p))
+	obj := w.poolObject(w.name)
+	if obj == nil {
+		return w.fromServers(ctx)
+	}
+	p := standing{poolStatus: poolOfObject(obj), members: obj.Status.Ready + obj.Status.Deploying, behind: !controller.Observed(obj)}
+	// A pool that has lost one plan of several says so as it says that it has lost all, but goes on buying.
+	partly := p.Reason == string(capacity.NotInCatalogue) && strings.HasSuffix(p.Message, "the rest of the pool works")
+	p.blocked = needsAPerson(p.Reason) && !partly
+	if w.target != noTarget || p.Servers == p.members {
+		return p, nil
+	}
+	servers, err := w.serverObjects(ctx, w.name)
+	p.leaving = someAreLeaving(servers)
+	return p, err
+}
+
+// fromServers looks at a cloud-config pool, which has no object.
+func (w *waiter) fromServers(ctx context.Context) (standing, error) {
+	servers, err := w.serverObjects(ctx, w.name)
 	if err != nil {
-		return true, err
+		return standing{}, err
 	}
-	if p.LastFailure != "" {
-		line += "; last failure: " + p.LastFailure
+	p := standing{poolStatus: w.poolOfServers(w.name, objectCandidates(servers)), leaving: someAreLeaving(servers)}
+	p.members = p.Ready + p.Deploying
+	p.setObstacle(capacity.Obstacle{})
+	given := w.flagPool(w.name)
+	switch {
+	case given == nil && w.target == noTarget:
+		return p, w.notGiven()
+	case given == nil:
+		p.MaxSize = pool.MaxSize
+	case p.members < goalOf(p, w.target):
+		err = w.addFailures(ctx, &p, given)
 	}
-	w.progress.update(w.log, line, began)
-	return false, nil
+	return p, err
+}
+
+// addFailures tells from the record whether a cloud-config pool, which has one offering, has stopped buying.
+func (w *waiter) addFailures(ctx context.Context, p *standing, given *pool.Pool) error {
+	record, err := ledger.NewStore(w.Fleet.Kube, w.Fleet.Namespace, w.Fleet.RecordName).Read(ctx)
+	if err != nil {
+		return err
+	}
+	group := offering.GroupKey{Pool: given.Name, Key: offering.Key{Plan: given.Plans[0], Region: given.Regions[0], Market: v1alpha1.OnDemand}}
+	if f := record.OfferingFailuresOf(group, capacity.NewSpec(given, w.Fleet.Times).Config); f.Total() >= capacity.MaxFailures {
+		p.setObstacle(capacity.Obstacle{Reason: capacity.JoinFailures, Message: capacity.StoppedMessage(group.Key, f)})
+		p.blocked = true
+	}
+	return nil
+}
+
+func someAreLeaving(servers []v1alpha1.CherryServer) bool {
+	return slices.ContainsFunc(servers, func(obj v1alpha1.CherryServer) bool { return phaseOf(obj.Status).Leaving() })
+}
+
+func (w *waiter) fromCherry(ctx context.Context, cause error) (standing, error) {
+	if w.manager == nil {
+		manager, err := w.askCherry(ctx, cause)
+		if err != nil {
+			return standing{}, err
+		}
+		w.manager = manager
+	}
+	view, err := w.survey(ctx, w.manager)
+	if err != nil {
+		return standing{}, err
+	}
+	found, err := findPool(view, w.name)
+	if err != nil {
+		return standing{}, err
+	}
+	if found.Broken == notGiven {
+		return standing{}, w.notGiven()
+	}
+	p := standing{poolStatus: w.describePool(found, view.Currency), members: found.Members}
+	p.leaving = slices.ContainsFunc(found.Servers, func(s *capacity.Server) bool { return s.Phase.Leaving() })
+	// A pool whose last edit was refused goes on with its last good settings.
+	p.blocked = found.Broken != "" || (needsAPerson(p.Reason) && p.Reason != string(capacity.InvalidSpec))
+	return p, nil
+}
+
+func (w *waiter) notGiven() error {
+	return Usage(fmt.Errorf("pool %s: %s", w.name, notGiven))
+}
+
+// needsAPerson reports an obstacle that waiting does not clear.
+func needsAPerson(reason string) bool {
+	return slices.Contains([]capacity.Reason{
+		capacity.InvalidSpec, capacity.Paused, capacity.PoolDeleting, capacity.JoinFailures, capacity.NotInCatalogue,
+	}, capacity.Reason(reason))
 }
 
 // goalOf is the number of Ready nodes to wait for.
-func goalOf(p *capacity.Pool, target int) int {
+func goalOf(p standing, target int) int {
 	if target == noTarget {
-		return int(p.MinSize)
+		return p.MinSize
 	}
 	return target
 }
 
 // reached reports whether a pool has its target of Ready nodes or, with no target, has settled.
-func reached(p *capacity.Pool, target int) bool {
-	settled := p.Arriving == 0 && !hasLeaving(p)
+func reached(p standing, target int) bool {
+	settled := p.Deploying == 0 && !p.leaving
 	return p.Ready >= goalOf(p, target) && (target != noTarget || settled)
 }
 
-func hasLeaving(p *capacity.Pool) bool {
-	return slices.ContainsFunc(p.Servers, func(s *capacity.Server) bool { return s.Phase.Leaving() })
-}
-
-// needsAPerson lists the obstacles that waiting does not clear.
-var needsAPerson = []capacity.Reason{capacity.Paused, capacity.PoolDeleting, capacity.JoinFailures, capacity.NotInCatalogue}
-
-// outlook describes a pool's progress towards a goal. It returns an error if the pool cannot get there by itself.
-func outlook(p *capacity.Pool, goal int, obstacle capacity.Obstacle) (string, error) {
-	line := fmt.Sprintf("pool %s has %d of %d nodes ready, %d on their way", p.Name, p.Ready, goal, p.Arriving)
-	short := p.Ready+p.Arriving < goal
+// outlook describes a pool's progress towards its goal. It fails if the pool cannot get there by itself.
+func outlook(p standing, target int) outcome {
+	goal := goalOf(p, target)
+	line := fmt.Sprintf("pool %s has %d of %d nodes ready, %d on their way", p.Name, p.Ready, goal, p.Deploying)
+	short := p.Ready+p.Deploying < goal
 	switch {
-	case goal > max(int(p.MaxSize), p.Members):
-		return "", fmt.Errorf("%s, and its maximum is %d", line, p.MaxSize)
-	case short && (p.Broken != "" || slices.Contains(needsAPerson, obstacle.Reason)):
-		return "", fmt.Errorf("%s: %s", line, obstacle.Message)
-	case short && obstacle.Reason != "":
-		line += ": " + obstacle.Message
-	case short && p.Members >= int(p.MinSize):
+	case p.behind:
+		return outcome{line: behindLine(p.Name)}
+	case reached(p, target):
+		return outcome{done: true}
+	case goal > max(p.MaxSize, p.members):
+		return outcome{failed: fmt.Errorf("%s, and its maximum is %d", line, p.MaxSize)}
+	case short && p.blocked:
+		return outcome{failed: fmt.Errorf("%s: %s", line, p.Message)}
+	case short && p.Reason != "":
+		line += ": " + p.Message
+	case short && p.members >= p.MinSize:
 		line += "; it grows only for waiting pods or its minimum"
-	case hasLeaving(p):
+	case p.leaving:
 		line += "; some are leaving"
 	}
-	return line, nil
+	if p.LastFailure != "" {
+		line += "; last failure: " + p.LastFailure
+	}
+	return outcome{line: line}
+}
+
+func behindLine(name string) string {
+	return "the autoscaler has yet to take up the last edit of pool " + name
 }
 
 func (p poolStatus) print(w io.Writer) {
 	fmt.Fprintf(w, "Pool %s has %s, at %s an hour.\n", p.Name, plural(p.Ready, "ready node"), p.HourlySpend)
-}
-
-// progress rewrites one line on a terminal, and elsewhere prints each change.
-type progress struct {
-	last string
-	open bool
-}
-
-func (p *progress) update(w io.Writer, line string, began time.Time) {
-	stamped := fmt.Sprintf("[%s] %s", time.Since(began).Round(time.Second), line)
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 1 {
-			stamped = fmt.Sprintf("%.*s", width-1, stamped)
-		}
-		fmt.Fprint(w, "\r\x1b[K"+stamped)
-		p.open = true
-	} else if line != p.last {
-		fmt.Fprintln(w, stamped)
-	}
-	p.last = line
-}
-
-func (p *progress) end(w io.Writer) {
-	if p.open {
-		fmt.Fprintln(w)
-	}
 }

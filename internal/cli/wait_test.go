@@ -4,66 +4,89 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cherry-autoscaler/api/v1alpha1"
-	"cherry-autoscaler/internal/capacity"
-	"cherry-autoscaler/internal/lifecycle"
-	"cherry-autoscaler/internal/pool"
 )
 
 // workers is a pool of 2 to 5 servers.
-func workers(ready, arriving, leaving int) *capacity.Pool {
-	p := &capacity.Pool{
-		Spec:  &capacity.Spec{Pool: &pool.Pool{Name: "workers", PoolSpec: v1alpha1.PoolSpec{MinSize: 2, MaxSize: 5}}},
-		Ready: ready, Arriving: arriving, Members: ready + arriving,
-	}
-	for range leaving {
-		p.Servers = append(p.Servers, &capacity.Server{Phase: lifecycle.PhaseDeleting})
+func workers(ready, arriving int, edits ...func(*standing)) standing {
+	p := standing{poolStatus: poolStatus{Name: "workers", MinSize: 2, MaxSize: 5, Ready: ready, Deploying: arriving}, members: ready + arriving}
+	for _, edit := range edits {
+		edit(&p)
 	}
 	return p
 }
 
-func TestReached(t *testing.T) {
-	for _, tc := range []struct {
-		name   string
-		pool   *capacity.Pool
-		target int
-		want   bool
-	}{
-		{"settled at its minimum", workers(2, 0, 0), noTarget, true},
-		{"below its minimum", workers(1, 0, 0), noTarget, false},
-		{"one is arriving", workers(2, 1, 0), noTarget, false},
-		{"one is leaving", workers(2, 0, 1), noTarget, false},
-		{"a target needs no settling", workers(1, 1, 1), 1, true},
-		{"below its target", workers(2, 1, 0), 3, false},
-	} {
-		assert.Equal(t, tc.want, reached(tc.pool, tc.target), tc.name)
+// verdictOf puts an outcome in words.
+func verdictOf(o outcome) string {
+	switch {
+	case o.failed != nil:
+		return "failed: " + o.failed.Error()
+	case o.stuck != nil:
+		return "stuck: " + o.stuck.Error()
+	case o.done:
+		return "done"
 	}
+	return "waits: " + o.line
 }
 
 func TestOutlook(t *testing.T) {
-	paused := capacity.Obstacle{Reason: capacity.Paused, Message: "it is paused"}
-	refused := capacity.Obstacle{Reason: capacity.OrderRefused, Message: "an order was refused"}
+	leaving := func(p *standing) { p.leaving = true }
+	behind := func(p *standing) { p.behind = true }
+	paused := func(p *standing) { p.Reason, p.Message, p.blocked = "Paused", "it is paused", true }
+	refused := func(p *standing) { p.Reason, p.Message = "OrderRefused", "an order was refused" }
 	for _, tc := range []struct {
-		pool     *capacity.Pool
-		goal     int
-		obstacle capacity.Obstacle
-		want     string
-		fails    bool
+		pool   standing
+		target int
+		want   string
 	}{
-		{pool: workers(2, 0, 0), goal: 6, want: "and its maximum is 5", fails: true},
-		{pool: workers(1, 0, 0), goal: 2, obstacle: paused, want: ": it is paused", fails: true},
-		{pool: workers(1, 1, 0), goal: 2, obstacle: paused, want: "1 of 2 nodes ready, 1 on their way"},
-		{pool: workers(1, 0, 0), goal: 2, obstacle: refused, want: ": an order was refused"},
-		{pool: workers(2, 0, 0), goal: 3, want: "it grows only for waiting pods"},
-		{pool: workers(2, 0, 1), goal: 2, want: "some are leaving"},
+		{workers(2, 0), noTarget, "^done"},
+		{workers(1, 0), noTarget, "^waits: .*1 of 2 nodes ready"},
+		{workers(2, 1), noTarget, "^waits: .*1 on their way"},
+		{workers(2, 0, leaving), noTarget, "^waits: .*some are leaving"},
+		{workers(1, 1, leaving), 1, "^done"},
+		{workers(2, 1), 3, "^waits"},
+		{workers(2, 0), 3, "^waits: .*it grows only for waiting pods"},
+		{workers(2, 0), 6, "^failed: .*its maximum is 5"},
+		{workers(1, 0, paused), 2, "^failed: .*: it is paused"},
+		{workers(1, 1, paused), 2, "^waits: .*1 on their way$"},
+		{workers(1, 0, refused), 2, "^waits: .*: an order was refused"},
+		{workers(2, 0, behind), noTarget, "^waits: .*last edit"},
+		{workers(2, 0, behind), 6, "^waits: .*last edit"},
 	} {
-		line, err := outlook(tc.pool, tc.goal, tc.obstacle)
-		if tc.fails {
-			assert.ErrorContains(t, err, tc.want)
-		} else {
-			assert.NoError(t, err)
-			assert.Contains(t, line, tc.want)
-		}
+		assert.Regexp(t, tc.want, verdictOf(outlook(tc.pool, tc.target)))
+	}
+}
+
+// observedPool is a pool whose status has caught up with it.
+func observedPool(edit func(*v1alpha1.CherryNodePool)) *v1alpha1.CherryNodePool {
+	obj := &v1alpha1.CherryNodePool{ObjectMeta: metav1.ObjectMeta{Name: "workers"}, Status: v1alpha1.PoolStatus{
+		Accepted: `{"spec":{}}`, Conditions: []metav1.Condition{{Type: v1alpha1.ConditionReady}},
+	}}
+	edit(obj)
+	return obj
+}
+
+func TestRolloutOutlook(t *testing.T) {
+	type object = v1alpha1.CherryNodePool
+	rolling := func(r v1alpha1.RolloutStatus) func(*object) { return func(o *object) { o.Status.Rollout = &r } }
+	for _, tc := range []struct {
+		edit func(*object)
+		want string
+	}{
+		{func(*object) {}, "^done"},
+		{func(o *object) { o.Generation++ }, "^waits: .*last edit"},
+		{func(o *object) { o.Status.Conditions[0].Reason = "InvalidSpec" }, "^stuck: .*settings were refused"},
+		{rolling(v1alpha1.RolloutStatus{Skipped: 2}), "^done"},
+		{rolling(v1alpha1.RolloutStatus{Remaining: 3, InProgress: 1, Budget: 2, Blocked: 1}), "^waits: .*3 servers to replace, 1 in progress, at most 2 at once, 1 blocked$"},
+		{rolling(v1alpha1.RolloutStatus{Remaining: 3, Stopped: "a bad image"}), "^stuck: .*a bad image"},
+		{rolling(v1alpha1.RolloutStatus{Remaining: 3, InProgress: 1, Stopped: "a bad image"}), "^waits"},
+		{func(o *object) {
+			o.Spec.Paused, o.Status.Accepted = true, `{"spec":{"paused":true}}`
+			o.Status.Rollout = &v1alpha1.RolloutStatus{Remaining: 1}
+		}, "^failed: .*is paused"},
+	} {
+		assert.Regexp(t, tc.want, verdictOf(rolloutOutlook(observedPool(tc.edit))))
 	}
 }

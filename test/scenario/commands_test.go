@@ -85,6 +85,11 @@ No problems found.
 			assert.Contains(t, r.out, want)
 		}
 
+		r = w.command("", "validate "+w.file("pools.yaml", manifest("a", `maxSize: "1", reserved: {cpu: 0.5}, plans: [amd-ryzen-995x], regions: [LT-Siauliai], bootstrap: {kubeadm: {}}`)))
+		assert.Contains(t, r.log, "found 3 problems", "wrong types hide no other mistake")
+		assert.Contains(t, w.command(goodPools, "validate -f - --max-hourly-spend=1e999999999").log, "found 1 problem")
+		assert.Contains(t, w.command("", "status pools.yaml").log, "pass -f pools.yaml")
+
 		w.env["CHERRY_PROJECT_ID"] = "5"
 		assert.Contains(t, w.command(goodPools, "validate -f -").out, "check CHERRY_PROJECT_ID")
 		w.env["CHERRY_API_KEY"] = "wrong"
@@ -98,9 +103,9 @@ No problems found.
 func TestPlans(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		w.stock(simulator.VDS, simulator.Amsterdam, 0)
-		assert.Equal(t, result{out: `PLAN             TYPE       ARCH   CPUS  MEMORY  DISK     REGION        MARKET     STOCK  PRICE/H
-amd-ryzen-9950x  baremetal  amd64  16    192 GB  1000 GB  NL-Amsterdam  spot       250    0.4288 EUR
-amd-ryzen-9950x  baremetal  amd64  16    192 GB  1000 GB  NL-Amsterdam  on-demand  250    0.536 EUR
+		assert.Equal(t, result{out: `PLAN             TYPE       ARCH   CPUS  MEMORY  DISK     REGION        MARKET     STOCK  PRICE/H     PRICE/MONTH
+amd-ryzen-9950x  baremetal  amd64  16    192 GB  1000 GB  NL-Amsterdam  spot       250    0.4288 EUR  -
+amd-ryzen-9950x  baremetal  amd64  16    192 GB  1000 GB  NL-Amsterdam  on-demand  250    0.536 EUR   310.88 EUR
 `}, w.command("", "offline plans --region=nl-amsterdam --min-memory=32Gi --in-stock"))
 
 		plans := func(stdin, args string) (slugs []string) {
@@ -134,8 +139,8 @@ func TestStatus(t *testing.T) {
 		r := w.command("", "status")
 		require.Zero(t, r.code, r.log)
 		assert.Contains(t, r.out, "Cluster test, project 123456: 0.5348 EUR an hour. Team credit: 999.4652 EUR.")
-		assert.Regexp(t, `workers +1 +10 +1 +0 +0.2674 EUR +can buy`, r.out)
-		assert.Regexp(t, `900002 +workers .* Ready +k8s-test-workers-\w+ +0.2674 EUR +\d\d:\d\d`, r.out)
+		assert.Regexp(t, `workers +1 +10 +1 +0 +0 +0.2674 EUR +can buy`, r.out)
+		assert.Regexp(t, `900002 +workers .* Ready +k8s-test-workers-\w+ +\S+ +0.2674 EUR +\d\d:\d\d \S+ +\d`, r.out)
 		assert.Regexp(t, `(?s)Orphans, at 0.2674 EUR an hour.*900001 +forgotten`, r.out)
 
 		var status struct{ Servers, Orphans []v1alpha1.ServerStatus }
@@ -194,6 +199,12 @@ func TestCleanup(t *testing.T) {
 			assert.Regexp(t, `(?s)did not order it.*prepaid term.*To delete, at 0.8022 EUR an hour`, r.log)
 		}
 		assert.Zero(t, w.command("", cleanup+"--dry-run --yes").code)
+		assert.Zero(t, w.command("", "offline --dry-run cleanup --cluster-name=test --yes").code)
+		r := w.command("", cleanup+"--pool=forgoten --yes")
+		assert.Equal(t, 2, r.code)
+		assert.Contains(t, r.log, `did you mean "forgotten"`)
+		assert.Contains(t, w.command("", cleanup+"montly --yes").log, `did you mean "monthly"`)
+		assert.Contains(t, w.command("", "offline cleanup --cluster-name=tset --yes").log, `The project has servers of ["another" "test"]`)
 		assert.Equal(t, 2, w.command("", cleanup+"--orphans --yes").code, "it does not know the pools")
 		assert.Equal(t, 2, w.command("", cleanup+"900006 --yes").code, "another cluster's")
 		assert.Equal(t, 2, w.command("", "offline cleanup --yes").code, "no cluster name")
@@ -207,7 +218,7 @@ func TestCleanup(t *testing.T) {
 		assert.Equal(t, []int{1, 2, 4, 5, 6}, left())
 		assert.Contains(t, w.command("YES\r\n", cleanup+"--pool=b").out, "Deleted 1 server.")
 		w.fault(simulator.Next(simulator.DeleteServer, 1, simulator.Fault{Status: 400, Message: "locked"}))
-		r := w.command("", cleanup+"--yes -o json")
+		r = w.command("", cleanup+"--yes -o json")
 		assert.Equal(t, 1, r.code)
 		assert.Contains(t, r.out, "locked")
 		assert.Zero(t, w.command("", cleanup+"--yes").code)
