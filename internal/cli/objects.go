@@ -27,8 +27,12 @@ const (
 	mirrorLag = 5 * time.Minute
 )
 
-// errNoMirror means that CherryServers cannot stand for the servers.
-var errNoMirror = errors.New("there are no current CherryServers")
+var (
+	// errNoMirror means that CherryServers cannot stand for the servers.
+	errNoMirror = errors.New("there are no current CherryServers")
+	// errNoneListed means that the mirror may be off, or may only have nothing to show yet.
+	errNoneListed = fmt.Errorf("%w", errNoMirror)
+)
 
 // serverObjects lists the CherryServers of one pool, or of all for an empty name. It fails with errNoMirror unless they are current.
 func (s *session) serverObjects(ctx context.Context, poolName string) ([]v1alpha1.CherryServer, error) {
@@ -36,13 +40,36 @@ func (s *session) serverObjects(ctx context.Context, poolName string) ([]v1alpha
 	if err != nil {
 		return nil, err
 	}
-	counted := slices.ContainsFunc(s.declared, func(obj v1alpha1.CherryNodePool) bool {
-		return (poolName == "" || obj.Name == poolName) && obj.Status.Ready > 0
-	})
-	if (counted && len(servers) == 0) || areOutdated(servers, time.Now()) {
+	if areOutdated(servers, time.Now()) {
 		return nil, errNoMirror
 	}
-	return servers, nil
+	if len(servers) > 0 {
+		return servers, nil
+	}
+	return nil, s.explainNoServers(poolName)
+}
+
+// explainNoServers returns nil if the pools' status agrees that they have no server.
+func (s *session) explainNoServers(poolName string) (err error) {
+	for _, name := range s.poolNames() {
+		switch obj := s.poolObject(name); {
+		case poolName != "" && name != poolName:
+		case obj != nil && obj.Status.Ready > 0:
+			return errNoMirror
+		case obj == nil || obj.Status.Servers > 0:
+			err = errNoneListed
+		}
+	}
+	return err
+}
+
+// bestServerObjects is serverObjects for a command that would otherwise ask Cherry. With no key, it takes an empty list at its word.
+func (s *session) bestServerObjects(ctx context.Context, poolName string) ([]v1alpha1.CherryServer, error) {
+	servers, err := s.serverObjects(ctx, poolName)
+	if errors.Is(err, errNoneListed) && !s.hasKey() {
+		return nil, nil
+	}
+	return servers, err
 }
 
 func (s *session) listServerObjects(ctx context.Context, poolName string) ([]v1alpha1.CherryServer, error) {
@@ -111,7 +138,7 @@ func poolOfObject(obj *v1alpha1.CherryNodePool) poolStatus {
 	status := obj.Status
 	p := poolStatus{
 		Name: obj.Name, MinSize: status.MinSize, MaxSize: status.MaxSize, Servers: status.Servers, Ready: status.Ready, Deploying: status.Deploying,
-		Stale: status.Stale, Rollout: status.Rollout, Headroom: status.Headroom, Conditions: status.Conditions, LastFailure: status.LastFailure,
+		Stale: &status.Stale, Rollout: status.Rollout, Headroom: status.Headroom, Conditions: status.Conditions, LastFailure: status.LastFailure,
 		HourlySpend: status.HourlySpend, HourlySpendMoney: parseMoney(status.HourlySpend),
 	}
 	switch canBuy := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionCanBuy); {
@@ -125,7 +152,7 @@ func poolOfObject(obj *v1alpha1.CherryNodePool) poolStatus {
 
 // poolOfServers describes a cloud-config pool, which has no object, by its servers and by --nodes.
 func (s *session) poolOfServers(name string, servers []candidate) poolStatus {
-	p := poolStatus{Name: name}
+	p := poolStatus{Name: name, Stale: new(0)}
 	var spend total
 	for i := range servers {
 		status := servers[i].status
@@ -141,7 +168,7 @@ func (s *session) poolOfServers(name string, servers []candidate) poolStatus {
 			p.Deploying++
 		}
 		if len(status.Drift) > 0 && !phaseOf(status).Leaving() {
-			p.Stale++
+			*p.Stale++
 		}
 	}
 	p.HourlySpend, p.HourlySpendMoney = spend.describe()

@@ -64,13 +64,14 @@ type fleetStatus struct {
 }
 
 type poolStatus struct {
-	Name             string `json:"name"`
-	MinSize          int    `json:"minSize"`
-	MaxSize          int    `json:"maxSize"`
-	Servers          int    `json:"servers"`
-	Ready            int    `json:"ready"`
-	Deploying        int    `json:"deploying"`
-	Stale            int    `json:"stale"`
+	Name      string `json:"name"`
+	MinSize   int    `json:"minSize"`
+	MaxSize   int    `json:"maxSize"`
+	Servers   int    `json:"servers"`
+	Ready     int    `json:"ready"`
+	Deploying int    `json:"deploying"`
+	// Stale is nil where it is unknown.
+	Stale            *int   `json:"stale"`
 	HourlySpend      string `json:"hourlySpend"`
 	HourlySpendMoney *money `json:"hourlySpendMoney"`
 	// Reason and Message say what stops the next purchase.
@@ -106,7 +107,7 @@ func (s *session) statusFromObjects(ctx context.Context) (*fleetStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects, err := s.serverObjects(ctx, "")
+	objects, err := s.bestServerObjects(ctx, "")
 	if err != nil {
 		return nil, err
 	}
@@ -181,12 +182,20 @@ func (s *session) statusFromCherry(ctx context.Context, cause error) (*fleetStat
 
 func (s *session) describePool(p *capacity.Pool, currency string) poolStatus {
 	status := poolStatus{
-		Name: p.Name, MinSize: int(p.MinSize), MaxSize: int(p.MaxSize), Servers: len(p.Servers), Ready: p.Ready, Deploying: p.Arriving,
+		Name: p.Name, MinSize: max(int(p.MinSize), p.Minimum), MaxSize: int(p.MaxSize), Servers: len(p.Servers), Ready: p.Ready, Deploying: p.Arriving,
 		LastFailure: p.LastFailure,
+	}
+	if s.knowsDrift(p) {
+		status.Stale, status.Rollout = new(p.Stale), p.RolloutStatus()
 	}
 	status.HourlySpend, status.HourlySpendMoney = describeSpend(p.Spend, currency)
 	status.setObstacle(s.obstacleOf(p))
 	return status
+}
+
+// knowsDrift is false without the nodes, or without all of a pool's settings. Commands read no Secret with user data.
+func (s *session) knowsDrift(p *capacity.Pool) bool {
+	return s.Fleet.Kube != nil && p != nil && p.Broken == "" && p.Bootstrap.UserDataSecretRef == nil
 }
 
 // serverRow is a server's status, with its sums as JSON gives money.
@@ -214,11 +223,19 @@ func (s *session) describeServers(servers []*capacity.Server, view *capacity.Vie
 	list := serverList{}
 	now := time.Now()
 	for _, server := range servers {
-		status := server.Status(view.Currency, now)
+		shown := *server
+		known := s.knowsDrift(view.Pool(server.Pool))
+		if !known {
+			shown.Drift, shown.Replace = nil, ""
+		}
+		status := shown.Status(view.Currency, now)
 		if s.Fleet.Kube == nil && (server.Phase == lifecycle.PhaseJoining || server.Phase == lifecycle.PhaseUnjoined) {
 			// Without the cluster, it is unknown whether the server has joined.
 			status.Phase = "Running"
 			status.Reason = ""
+		}
+		if known {
+			status.Conditions = server.Conditions()
 		}
 		list = append(list, newServerRow(status))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,6 +26,9 @@ func (f *fleetStatus) print(w io.Writer) {
 		fmt.Fprintf(w, "Read from Kubernetes. The autoscaler was last seen running at %s.\n", clockTime(f.SeenAt, time.Now()))
 	}
 	printPools(w, f.Pools)
+	if f.Source == sourceKubernetes && len(f.Servers) == 0 {
+		fmt.Fprintln(w, "\nNo pool has a CherryServer.")
+	}
 	if len(f.Servers) > 0 {
 		fmt.Fprintln(w)
 		f.Servers.print(w)
@@ -48,8 +52,12 @@ func printPools(w io.Writer, pools []poolStatus) {
 		if p.Reason != "" {
 			state = p.Reason + ": " + p.Message
 		}
+		var stale string
+		if p.Stale != nil {
+			stale = strconv.Itoa(*p.Stale)
+		}
 		rows = append(rows, []string{
-			p.Name, strconv.Itoa(p.MinSize), strconv.Itoa(p.MaxSize), strconv.Itoa(p.Ready), strconv.Itoa(p.Deploying), strconv.Itoa(p.Stale), p.HourlySpend, state,
+			p.Name, strconv.Itoa(p.MinSize), strconv.Itoa(p.MaxSize), strconv.Itoa(p.Ready), strconv.Itoa(p.Deploying), stale, p.HourlySpend, state,
 		})
 		for _, note := range p.notes() {
 			notes = append(notes, strings.Map(printable, "Pool "+p.Name+": "+note+"."))
@@ -71,7 +79,11 @@ func (p poolStatus) notes() []string {
 		}
 	}
 	if p.Rollout != nil {
-		notes = append(notes, describeRollout(p.Rollout))
+		rollout := *p.Rollout
+		if slices.ContainsFunc(notes, func(note string) bool { return strings.Contains(note, rollout.Stopped) }) {
+			rollout.Stopped = "" // A condition has said it.
+		}
+		notes = append(notes, describeRollout(&rollout))
 	}
 	if h := p.Headroom; h != nil && h.Level != string(v1alpha1.HeadroomNone) {
 		note := fmt.Sprintf("headroom %s wants free room for %s servers, and has %s", h.Level, h.Wanted, h.Held)

@@ -130,14 +130,14 @@ func (w *waiter) fromObjects(ctx context.Context) (standing, error) {
 	if w.target != noTarget || p.Servers == p.members {
 		return p, nil
 	}
-	servers, err := w.serverObjects(ctx, w.name)
+	servers, err := w.bestServerObjects(ctx, w.name)
 	p.leaving = someAreLeaving(servers)
 	return p, err
 }
 
 // fromServers looks at a cloud-config pool, which has no object.
 func (w *waiter) fromServers(ctx context.Context) (standing, error) {
-	servers, err := w.serverObjects(ctx, w.name)
+	servers, err := w.bestServerObjects(ctx, w.name)
 	if err != nil {
 		return standing{}, err
 	}

@@ -13,10 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// refusal is what the CRD has against one field of a pool in a file.
+// refusal is what the CRD has against a pool in a file.
 type refusal struct {
-	fieldError
+	error
 	pool string
+	// about holds the fields that it is about, as FromObject would name them.
+	about []string
 }
 
 // Beyond drops from err the problems with fields of a pool that ParseObjects has refused already.
@@ -24,7 +26,9 @@ func Beyond(refused error, name string, err error) error {
 	reported := map[string]bool{}
 	for _, problem := range Split(refused) {
 		if r, ok := errors.AsType[refusal](problem); ok && r.pool == name {
-			reported[subject(r.cause)] = true
+			for _, path := range r.about {
+				reported[path] = true
+			}
 		}
 	}
 	return errors.Join(slices.DeleteFunc(Split(err), func(problem error) bool {
@@ -36,14 +40,16 @@ func Beyond(refused error, name string, err error) error {
 // keyOfEntry matches the path of a taint's key.
 var keyOfEntry = regexp.MustCompile(`\[\d+\]\.key$`)
 
-// subject is the field that a refusal is about, as FromObject would name it.
-func subject(err *field.Error) string {
-	if err.Field == "spec" {
-		// A rule over several fields starts its message with the one to change.
-		name, _, _ := strings.Cut(err.Detail, " ")
-		return name
+// fieldsAbout lists a path, and its children by the words of a message, since a rule over several fields names them.
+func fieldsAbout(path, message string) []string {
+	paths := []string{path}
+	for word := range strings.FieldsSeq(message) {
+		paths = append(paths, path+"."+strings.TrimSuffix(word, ","))
 	}
-	return keyOfEntry.ReplaceAllString(strings.TrimPrefix(err.Field, "spec."), `[""]`)
+	for i := range paths {
+		paths[i] = keyOfEntry.ReplaceAllString(strings.TrimPrefix(paths[i], "spec."), `[""]`)
+	}
+	return paths
 }
 
 // filter removes from decoded JSON each value that keep refuses. Paths are spelled as the OpenAPI validator spells them.
@@ -104,11 +110,16 @@ func (s *crdSchema) dropBadNumbers(obj map[string]any) field.ErrorList {
 	return errs
 }
 
+var errTooLarge = errors.New("is too large")
+
 func checkNumber(value any, s *schema.Structural) error {
 	if number, ok := value.(float64); ok && math.Abs(number) >= math.MaxInt64 {
-		return errors.New("is too large")
+		return errTooLarge
 	}
 	isQuantity := s.XIntOrString && s.ValueValidation != nil && s.ValueValidation.Pattern != ""
+	if number, ok := value.(int64); ok && s.XIntOrString && !isQuantity && (number > math.MaxInt32 || number < math.MinInt32) {
+		return errTooLarge
+	}
 	if text, ok := value.(string); ok && isQuantity {
 		_, err := ParseQuantity(text)
 		return err

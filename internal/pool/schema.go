@@ -94,14 +94,14 @@ func (s *crdSchema) admit(obj *unstructured.Unstructured) error {
 	var errs []error
 	for _, path := range unknown {
 		parent, name := s.meant(path)
-		errs = append(errs, fmt.Errorf("unknown field %q%s", path, hint(name)))
+		errs = append(errs, refusal{fmt.Errorf("unknown field %q%s", path, hint(name)), obj.GetName(), fieldsAbout(parent, name)})
 		fieldErrs = slices.DeleteFunc(fieldErrs, func(err *field.Error) bool { return name != "" && asksFor(err, parent, name) })
 	}
 	// The validators walk maps, so their order differs from run to run.
 	slices.SortStableFunc(fieldErrs, func(a, b *field.Error) int { return strings.Compare(a.Field, b.Field) })
 	for _, err := range fieldErrs {
 		err.Detail = plainDetail(err)
-		errs = append(errs, refusal{fieldError{err}, obj.GetName()})
+		errs = append(errs, refusal{fieldError{err}, obj.GetName(), fieldsAbout(err.Field, err.Detail)})
 	}
 	return errors.Join(errs...)
 }

@@ -8,13 +8,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/simulator"
 )
 
-// lead starts the autoscaler, and renews its lease for as long as it lives. A scenario's process holds no election of its own.
+// lead starts the autoscaler, and renews a lease for as long as it lives. A scenario's process holds no election,
+// so without this a command knows of it only by its history.
 func (w *world) lead(extra ...string) *process {
 	w.t.Helper()
 	p := w.start(extra...)
@@ -126,6 +128,22 @@ func TestServersThatNobodyKeepsUpAreNotShown(t *testing.T) {
 		r := w.command("", "status")
 		assert.Contains(t, r.log, "no current CherryServers")
 		assert.Contains(t, r.out, "900001")
+	})
+}
+
+func TestAnUnreadSecretIsNotShownAsDrift(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		_, err := w.admin.CoreV1().Secrets(metav1.NamespaceSystem).Create(w.ctx, &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Name: "join"}, Data: map[string][]byte{"userData": []byte("#!/bin/bash\n")},
+		}, metav1.CreateOptions{})
+		w.must(err)
+		w.pool("workers", "{minSize: 1, bootstrap: {userDataSecretRef: {name: join, key: userData}}}")
+		w.start()
+		time.Sleep(time.Minute)
+		r := w.command("", "status -o json")
+		require.Contains(t, r.out, `"id": 900001`)
+		assert.Contains(t, r.out, `"stale": null`)
+		assert.NotContains(t, r.out, `"drift"`)
 	})
 }
 

@@ -107,3 +107,111 @@ func TestReplaceCommandLeavesPrepaidServers(t *testing.T) {
 		assert.Empty(t, w.requests())
 	})
 }
+
+// ownPool starts a pool whose servers each run one pod, and waits until they do.
+func (w *world) ownPool(spec string, servers int) {
+	w.pool("workers", spec)
+	w.deploy("web", servers, "6")
+	w.start()
+	w.await(15*time.Minute, w.running, servers)
+	time.Sleep(time.Minute)
+}
+
+func (w *world) liveIDs() (ids []int) {
+	for _, m := range w.cloud.Live() {
+		ids = append(ids, m.ID)
+	}
+	return ids
+}
+
+func TestReplaceCommandFollowsAServer(t *testing.T) {
+	withAndWithoutMirror(t, func(t *testing.T, w *world) {
+		w.ownPool("{}", 2)
+		node := w.firstNode()
+		r := w.withoutKey("", "replace --yes --timeout=1m "+node)
+		assert.Equal(t, 3, r.code, r.log)
+
+		r = w.withoutKey("", "replace --yes "+node)
+		require.Zero(t, r.code, r.log)
+		assert.Regexp(t, node+` +\S+ +workers +Gone`, r.out)
+		assert.Nil(t, w.kube.Node(node))
+		assert.Equal(t, 3, w.bought())
+	})
+}
+
+func TestReplaceCommandSkipsALocalVolumeUntilItIsNamed(t *testing.T) {
+	withAndWithoutMirror(t, func(t *testing.T, w *world) {
+		w.ownPool("{}", 2)
+		node := w.firstNode()
+		remove := w.localVolume(node)
+		r := w.withoutKey("", "replace --pool=workers")
+		require.Zero(t, r.code, r.log)
+		assert.Regexp(t, node+` +\S+ +workers +Skipped +.*volume`, r.out)
+		assert.Contains(t, r.out, "Gone")
+		assert.Zero(t, w.withoutKey("", "wait workers --rollout --timeout=1m").code)
+
+		w.cloud.With(func(s *simulator.State) { s.OnDelete = nil }) // The volume is given up on purpose.
+		r = w.withoutKey("", "replace --yes "+node)
+		assert.Zero(t, r.code, r.log)
+		remove()
+	})
+}
+
+func TestReplaceCommandLetsAKeptServerGo(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.mirror = true
+		w.ownPool("{}", 3)
+		node := w.firstNode()
+		w.localVolume(node)
+		w.cutOff(node, true)
+		time.Sleep(time.Hour)
+		w.cloud.With(func(s *simulator.State) { s.OnDelete = nil }) // What is on it is given up on purpose.
+
+		r := w.withoutKey("yes\n", "replace "+node)
+		require.Zero(t, r.code, r.log)
+		assert.Contains(t, r.log, "deleted without a drain, with all that is on it")
+		assert.Equal(t, 3, w.live())
+	})
+}
+
+func TestWaitForARollout(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.mirror = true
+		w.ownPool("{disruption: {replaceOn: [Drifted]}}", 2)
+		assert.Zero(t, w.withoutKey("", "wait workers --rollout --timeout=1s").code)
+		for name, begin := range map[string]func(){
+			"an edit": func() {
+				w.edit("workers", func(p *v1alpha1.CherryNodePool) { p.Spec.Labels = map[string]string{"team": "data"} })
+			},
+			"a request": func() { w.withoutKey("", "replace --pool=workers --wait=false") },
+		} {
+			old := w.liveIDs()
+			begin()
+			r := w.withoutKey("", "wait workers --rollout --timeout=6h")
+			require.Zero(t, r.code, r.log)
+			for _, id := range old {
+				assert.NotContains(t, w.liveIDs(), id, name)
+			}
+			time.Sleep(5 * time.Minute)
+		}
+
+		w.fates(simulator.NeverJoins)
+		w.edit("workers", func(p *v1alpha1.CherryNodePool) { p.Spec.Labels = nil })
+		r := w.withoutKey("", "wait workers --rollout --timeout=6h")
+		assert.Equal(t, 1, r.code)
+		assert.Regexp(t, "Error: .*stopped: the first new server failed", r.log)
+		assert.Contains(t, w.withoutKey("", "status").out, "Pool workers: 2 servers to replace, 0 in progress")
+	})
+}
+
+func TestStatusSaysWhyAnIdleServerStays(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.mirror = true
+		w.ownPool("{headroom: None}", 1)
+		w.scale("web", 0)
+		time.Sleep(10 * time.Minute)
+		r := w.withoutKey("", "status")
+		assert.Regexp(t, `Team credit: [\d.]+ EUR at \d\d:\d\d \S+\.`, r.out)
+		assert.Regexp(t, `Idle servers:\n.*\n900001 +workers +\S+ +PaidHour +\d\d:\d\d \S+\n`, r.out)
+	})
+}
