@@ -32,8 +32,6 @@ type Cluster struct {
 	Objects client.WithWatch
 	// Mirror is true where CherryServers can be written. In a dry run, it is true where they can be read.
 	Mirror bool
-	// HistoryDenied is true where the history ConfigMap is out of reach.
-	HistoryDenied bool
 }
 
 // sharedScheme holds the built-in kinds, ours and the core's quota.

@@ -40,7 +40,6 @@ func preflight(ctx context.Context, o *Options, cluster *Cluster) error {
 		}
 	}
 	if err := missing(o.historyPermissions()); err != nil {
-		cluster.HistoryDenied = true
 		logging.Warn(log, "Costs and learned demand are lost at each restart", logging.Key{Name: "cause", Value: err.Error()})
 	}
 	err := missing(mirrorPermissions)

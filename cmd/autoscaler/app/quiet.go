@@ -1,6 +1,7 @@
 package app
 
 import (
+	"slices"
 	"time"
 
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
@@ -9,6 +10,9 @@ import (
 
 	"cherry-autoscaler/internal/logging"
 )
+
+// coreScaleUp would tell the reader of a dry run that something was bought.
+const coreScaleUp = "Scale-up: setting group size"
 
 // coreRepeats are the messages that the core logs at the default verbosity in every loop, or on a timer.
 var coreRepeats = logging.Rules{
@@ -19,6 +23,8 @@ var coreRepeats = logging.Rules{
 		"Refresh cloud provider node instances cache finished",
 		// A node group or a node has just come or gone.
 		"AcceptableRanges have not been populated yet",
+		"Failed to find acceptable ranges",
+		"Acceptable range for node group not found",
 		"Failed to find readiness information",
 		"Readiness for node group not found",
 		"Nodegroup is nil for node",
@@ -34,14 +40,20 @@ var coreRepeats = logging.Rules{
 		"Expander filtered out all options",
 		"Not all recently evicted pods could be injected",
 		"Some nodes skipped in scale down simulation",
+		"Processing single provisioning request",
 		"Binpacking is cut short",
 	},
 	Subject: "nodeGroupId", Interval: 10 * time.Minute,
 }
 
 // quietenCore leaves the log whole from -v=1 on. It does the same under LoggingAlphaOptions, where the log may be buffered.
-func quietenCore() {
-	if !klog.V(1).Enabled() && !utilfeature.DefaultFeatureGate.Enabled(logsapi.LoggingAlphaOptions) {
-		logging.Install(coreRepeats)
+func quietenCore(dryRun bool) {
+	if klog.V(1).Enabled() || utilfeature.DefaultFeatureGate.Enabled(logsapi.LoggingAlphaOptions) {
+		return
 	}
+	rules := coreRepeats
+	if dryRun {
+		rules.Routine = append(slices.Clone(rules.Routine), coreScaleUp)
+	}
+	logging.Install(rules)
 }

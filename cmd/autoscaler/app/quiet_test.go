@@ -17,7 +17,7 @@ func TestTheCoreStillHasEachRepeatedMessage(t *testing.T) {
 	dir, err := exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "sigs.k8s.io/cluster-autoscaler").Output()
 	require.NoError(t, err)
 	source := os.DirFS(strings.TrimSpace(string(dir)))
-	missing := slices.Concat(coreRepeats.Routine, coreRepeats.Standing)
+	missing := slices.Concat(coreRepeats.Routine, coreRepeats.Standing, []string{coreScaleUp})
 	require.NoError(t, fs.WalkDir(source, "pkg", func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, ".go") {
 			return err

@@ -26,7 +26,7 @@ const accessTimeout = 10 * time.Second
 
 // Serve runs the process until ctx ends, which is a clean stop.
 func Serve(ctx context.Context, o *Options) error {
-	quietenCore()
+	quietenCore(o.DryRun)
 	log := klog.FromContext(ctx)
 	log.Info("Starting cherry-autoscaler", "version", settings.Version, "cluster", o.Cluster, "project", o.Project)
 	if o.DryRun {
