@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +16,8 @@ import (
 
 const (
 	replicas    = 12
-	demoTimeout = 3 * time.Minute
+	demoTimeout = 5 * time.Minute
+	newImage    = "debian_12_64bit"
 )
 
 type demo struct {
@@ -31,8 +33,9 @@ type snapshot struct {
 	spend                            string
 }
 
+// kubectl drops the single quotes that a shell would need.
 func (d *demo) kubectl(ctx context.Context, args string) (string, error) {
-	return d.box.Tool(ctx, manifests, "kubectl", strings.Fields(args)...)
+	return d.box.Tool(ctx, manifests, "kubectl", strings.Fields(strings.ReplaceAll(args, "'", ""))...)
 }
 
 func (d *demo) show(ctx context.Context, args string) error {
@@ -53,6 +56,7 @@ func (d *demo) play(ctx context.Context) error {
 			return err
 		},
 		func() error { return d.show(ctx, "get cherryservers") },
+		func() error { return d.rollOut(ctx) },
 		func() error { return d.show(ctx, "scale deployment web --replicas=0") },
 		func() error { return d.watch(ctx, func(s snapshot) bool { return s.servers == 0 && s.nodes == 0 }) },
 	}
@@ -66,6 +70,22 @@ func (d *demo) play(ctx context.Context) error {
 		fmt.Printf("\nThe bill: %d orders, %d started hours, %s %s.\n", s.Count(simulator.OrderServer), hours, bill, simulator.Currency)
 	})
 	return nil
+}
+
+// rollOut changes the pool's image, and watches until every server has the new one.
+func (d *demo) rollOut(ctx context.Context) error {
+	if err := d.show(ctx, `patch cherrynodepool workers --type=merge --patch='{"spec":{"image":"`+newImage+`"}}'`); err != nil {
+		return err
+	}
+	fmt.Println("Each server is now replaced: the new one first, then the drain. The others wait until the first new one has joined.")
+	err := d.watch(ctx, func(s snapshot) bool {
+		return s.running == replicas && s.nodes == s.servers &&
+			!slices.ContainsFunc(d.box.Cloud.Live(), func(m simulator.Machine) bool { return m.Image != newImage })
+	})
+	if err == nil {
+		d.say("Every server runs " + newImage + ".")
+	}
+	return err
 }
 
 // watch prints each change until done accepts one.
@@ -116,7 +136,9 @@ func (d *demo) look(ctx context.Context) (snapshot, error) {
 		return now, err
 	}
 	now.nodes = len(nodes.Items)
-	events, err := d.box.Kube.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: "source=cherry-autoscaler,type=Warning"})
+	// An event of a server is on its pool too.
+	const warnings = "source=cherry-autoscaler,type=Warning,involvedObject.kind!=CherryServer"
+	events, err := d.box.Kube.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: warnings})
 	if err != nil {
 		return now, err
 	}

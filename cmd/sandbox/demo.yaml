@@ -11,6 +11,9 @@ spec:
   regions: [LT-Siauliai, NL-Amsterdam]
   maxHourlySpend: "5.00"
   paidHourHold: false
+  disruption:
+    replaceOn: [Drifted]
+    budgets: [{nodes: "100%"}] # The default of 10% would make a long demo.
   bootstrap:
     kubeadm: {}
 ---
