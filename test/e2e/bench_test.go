@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/simulator"
 )
@@ -100,34 +101,54 @@ func (c *cluster) mirrored() int {
 	return len(list.Items) + int(ptr.Deref(list.RemainingItemCount, 0))
 }
 
+// timed reports how long some work takes.
+func timed(b *testing.B, unit string, work func()) {
+	began := time.Now()
+	work()
+	b.ReportMetric(time.Since(began).Seconds(), "s/"+unit)
+}
+
+func (c *cluster) timeCommands(b *testing.B, commands ...string) {
+	for _, args := range commands {
+		time.Sleep(time.Second)
+		timed(b, strings.Fields(args)[0], func() {
+			out, code := c.command(args)
+			require.Zero(b, code, out)
+		})
+	}
+}
+
 func BenchmarkBySize(b *testing.B) {
 	for _, servers := range []int{10, 500, 5000} {
 		b.Run(fmt.Sprint(servers), func(b *testing.B) {
 			c := newCluster(b)
 			c.populate(servers)
-			timed := func(unit string, work func()) {
-				began := time.Now()
-				work()
-				b.ReportMetric(time.Since(began).Seconds(), "s/"+unit)
-			}
 			var r *replica
-			timed("start-up", func() {
+			timed(b, "start-up", func() {
 				r = c.startPod()
-				c.await("the first loop", func() bool { return strings.Contains(r.Log(), `"Scaling"`) })
+				c.awaitLog(r, `"Scaling"`)
 			})
-			timed("mirror", func() { c.awaitCount("the mirror", c.mirrored, servers) })
-			timed("pool-edit-to-order", func() {
+			timed(b, "mirror", func() { c.awaitCount("the mirror", c.mirrored, servers) })
+			timed(b, "pool-edit-to-order", func() {
 				c.kubectl("annotate cherrynodepool workers autoscaling.cherryservers.com/min-size=1")
 				c.awaitCount("the order", c.orders, 1)
 			})
-			r.Kill() // It would share the rate limit with the commands.
-			for _, args := range []string{"validate", "plans", "status", "wait pool-0 --ready=10", "cleanup --dry-run"} {
-				time.Sleep(time.Second)
-				timed(strings.Fields(args)[0], func() {
-					out, code := c.command(args)
-					require.Zero(b, code, out)
-				})
-			}
+			c.timeCommands(b, "status", "wait pool-0 --ready=10", "costs")
+
+			// At its minimum, a pool must buy before it drains.
+			size := fmt.Sprint(min(servers, 50))
+			c.kubectl("annotate cherrynodepool pool-0 autoscaling.cherryservers.com/min-size=" + size)
+			c.awaitOutput("get cherrynodepool pool-0 --output=jsonpath={.status.minSize}", size)
+			first := c.Cloud.Live()[0].Hostname
+			timed(b, "annotation-to-order", func() {
+				c.kubectl("annotate node " + first + " " + v1alpha1.ReplaceAnnotation + "=true")
+				c.awaitCount("the order", c.orders, 2)
+			})
+			c.timeCommands(b, "replace --pool=pool-0 --wait=false --yes")
+
+			r.Kill() // It would share the rate limit with what follows.
+			c.timeCommands(b, "validate", "plans", "cleanup --dry-run")
+			timed(b, "dry-run-start-up", func() { c.awaitLog(c.startPod("--dry-run"), `"Scaling"`) })
 			b.ReportMetric(0, "ns/op")
 		})
 	}

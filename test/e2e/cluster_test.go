@@ -138,7 +138,12 @@ func (c *cluster) kubeconfigOf(account string) string {
 // startPod runs the binary as the installed Deployment's pod would: its arguments, environment, files and service account.
 func (c *cluster) startPod(extra ...string) *replica {
 	c.t.Helper()
-	deployment, err := c.Kube.AppsV1().Deployments("kube-system").Get(c.t.Context(), release, metav1.GetOptions{})
+	return c.startPodOf(release, extra...)
+}
+
+func (c *cluster) startPodOf(name string, extra ...string) *replica {
+	c.t.Helper()
+	deployment, err := c.Kube.AppsV1().Deployments("kube-system").Get(c.t.Context(), name, metav1.GetOptions{})
 	require.NoError(c.t, err)
 	pod := deployment.Spec.Template.Spec
 	dir := c.t.TempDir()
@@ -158,7 +163,7 @@ func (c *cluster) startPod(extra ...string) *replica {
 	for _, arg := range container.Args {
 		args = append(args, mounted.Replace(arg))
 	}
-	return c.start(env, slices.Concat(args, extra, []string{"--kubeconfig=" + c.kubeconfigOf(pod.ServiceAccountName)})...)
+	return c.start(env, slices.Concat(args, []string{"--kubeconfig=" + c.kubeconfigOf(pod.ServiceAccountName)}, extra)...)
 }
 
 func (c *cluster) start(env []string, args ...string) *replica {
@@ -201,9 +206,15 @@ func await(t testing.TB, what string, holds func() bool) {
 	}
 }
 
+// await gives up at once if an autoscaler has crashed.
 func (c *cluster) await(what string, holds func() bool) {
 	c.t.Helper()
-	await(c.t, what, holds)
+	await(c.t, what, func() bool {
+		for _, r := range c.replicas {
+			require.False(c.t, r.Ended() != nil && r.ExitCode() > 0, "an autoscaler failed while waiting for %s", what)
+		}
+		return holds()
+	})
 }
 
 func (c *cluster) awaitCount(what string, count func() int, want int) {

@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 
+	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/metrics"
 	"cherry-autoscaler/internal/simulator"
 )
@@ -28,6 +29,7 @@ func TestChartScalesThroughKillAndLeaderChange(t *testing.T) {
 	c.Cloud.With(func(s *simulator.State) { s.Timing.Order = 3 * time.Second })
 	c.install(`
 maxHourlySpend: 25
+maxMonthlySpend: 100000
 pools:
   workers:
     maxHourlySpend: 5.5
@@ -64,11 +66,11 @@ pools:
 	assert.Zero(t, code, out)
 	assert.Contains(t, out, "Cluster prod, project 123456: 1.608 EUR an hour")
 	c.awaitOutput("get cherrynodepool workers --output=jsonpath={.status.ready}", "3")
-	assert.Regexp(t, `workers +0 +10 +3 +0 +1.608 EUR +True +True +True +Ready`, c.kubectl("get cherrynodepools"))
+	assert.Regexp(t, `workers +0 +10 +3 +0 +0 +1.608 EUR +True +True +True +Ready`, c.kubectl("get cherrynodepools"))
 	assert.Contains(t, c.kubectl("get cherrynodepool paused"), "Paused")
-	assert.Regexp(t, `workers +amd-ryzen-9950x +LT-Siauliai +on-demand +\w+ +k8s-prod-workers-\w+ +0.536 EUR`, c.kubectl("get cherryservers"))
+	assert.Regexp(t, `workers +amd-ryzen-9950x +LT-Siauliai +on-demand +\w+ +k8s-prod-workers-\w+ +False +0.536 EUR`, c.kubectl("get cherryservers"))
 
-	// One failed deployment gives every metric a value.
+	// One failed deployment and one replacement give every metric a value.
 	c.deployTime(2 * time.Second)
 	c.Cloud.With(func(s *simulator.State) {
 		s.Fate = func(*simulator.Machine) simulator.Fate {
@@ -79,13 +81,16 @@ pools:
 	c.kubectl("scale deployment web --replicas=4")
 	c.awaitCount("the replacement", c.running, 4)
 	assert.Contains(t, c.kubectl("events --for=cherrynodepool/workers"), "failed deployment")
+	c.kubectl("annotate node " + node.Name + " " + v1alpha1.ReplaceAnnotation + "=true")
+	c.kubectl("wait --for=delete node/" + node.Name + " --timeout=" + patience.String())
+	whileBusy := c.get(standby, "/metrics")
 
 	c.kubectl("scale deployment web --replicas=0")
 	c.awaitCount("servers to go", c.servers, 0)
 	c.awaitCount("nodes to go", c.nodeCount, 0)
-	assertMetricsExported(t, c.get(standby, "/metrics"))
+	assertMetricsExported(t, whileBusy+c.get(standby, "/metrics"))
 	c.kubectl("delete cherrynodepool workers --timeout=1m")
-	assert.Equal(t, 5, c.orders(), "the chart's own waiting pod buys nothing")
+	assert.Equal(t, 6, c.orders(), "the chart's own waiting pod buys nothing")
 
 	standby.Signal(syscall.SIGTERM)
 	assert.Zero(t, standby.ExitCode())
@@ -109,7 +114,7 @@ func assertMetricsExported(t *testing.T, exported string) {
 		}
 	}
 	for _, d := range metrics.Definitions {
-		assert.Equal(t, 1, strings.Count(exported, "# TYPE "+d.Name+" "+d.Type), d.Name)
+		assert.Equal(t, !isOfDryRun(d), strings.Contains(exported, "# TYPE "+d.Name+" "+d.Type), d.Name)
 	}
 }
 

@@ -33,13 +33,19 @@ type installation struct {
 func newInstallation(t *testing.T) *installation {
 	c := newCluster(t)
 	c.createKeySecret()
+	c.joinByHand(simulator.VPS)
+	return &installation{cluster: c}
+}
+
+// joinByHand adds the cluster's first node, which is in no pool, and returns its name.
+func (c *cluster) joinByHand(plan string) string {
 	c.apply(`{apiVersion: v1, kind: Secret, type: bootstrap.kubernetes.io/token, metadata: {name: bootstrap-token-contro, namespace: kube-system},
   stringData: {token-id: contro, token-secret: 0123456789abcdef, usage-bootstrap-authentication: "true", auth-extra-groups: "system:bootstrappers:kubeadm:default-node-token"}}`)
 	c.Cloud.With(func(s *simulator.State) {
-		s.Add(&simulator.Machine{Plan: s.Plan(simulator.VPS), Region: simulator.Lithuania, UserData: "contro.0123456789abcdef"})
+		s.Add(&simulator.Machine{Plan: s.Plan(plan), Region: simulator.Lithuania, UserData: "contro.0123456789abcdef"})
 	})
-	c.awaitCount("the control plane's node", c.nodeCount, 1)
-	return &installation{cluster: c}
+	c.awaitCount("the first node", c.nodeCount, 1)
+	return c.nodes()[0].Name
 }
 
 // fromPreviousRelease installs the previous release, and has it buy two servers.
