@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/offering"
 )
@@ -37,6 +38,8 @@ func stock(inNorth, inSouth int) edit {
 	}
 }
 
+func capped(amount string) edit { return func(f *fleet) { f.spec.SpendCap = money(amount) } }
+
 func TestRoom(t *testing.T) {
 	restsFor := func(left time.Duration) edit {
 		return func(f *fleet) {
@@ -52,7 +55,6 @@ func TestRoom(t *testing.T) {
 	roomCases{
 		"an empty pool":                        {nil, 10, 10, ""},
 		"servers and orders share the maximum": {[]edit{servers(3, north), orders(2, south)}, 5, 5, ""},
-		"silent servers fill it too":           {[]edit{servers(9, north), servers(1, north, silentFor(time.Hour))}, 0, 0, AtMaxSize},
 		"above the maximum":                    {[]edit{servers(12, north)}, 0, 0, AtMaxSize},
 		"stock, less what was just ordered":    {[]edit{stock(3, 4), taken}, 1, 4, ""},
 		"all is sold out":                      {[]edit{stock(0, 0)}, 0, 0, OutOfStock},
@@ -66,6 +68,47 @@ func TestRoom(t *testing.T) {
 		"the core has halted one group":        {[]edit{func(f *fleet) { f.Halted.Groups = []string{groupKey(north).Name()} }}, 0, 10, ""},
 		"the record is full":                   {[]edit{fullRecord}, 0, 0, TooManyOrders},
 	}.run(t)
+}
+
+func TestAPoolPassesItsMaximumByItsBudgetToRepair(t *testing.T) {
+	silent := func(count int, age time.Duration) edit { return servers(count, north, silentFor(age)) }
+	reboots := func(f *fleet) { f.spec.Disruption = &v1alpha1.Disruption{Reboot: true} }
+	roomCases{
+		"one is silent":              {[]edit{servers(9, north), silent(1, time.Hour)}, 1, 1, ""},
+		"it may yet come back":       {[]edit{servers(9, north), silent(1, time.Minute)}, 0, 0, AtMaxSize},
+		"it is being rebooted":       {[]edit{servers(9, north), silent(1, 6*time.Minute), reboots}, 0, 0, AtMaxSize},
+		"its new server is on order": {[]edit{servers(9, north), silent(1, time.Hour), orders(1, north)}, 0, 0, AtMaxSize},
+		"more than the budget":       {[]edit{servers(7, north), silent(3, time.Hour), budget(2)}, 2, 2, ""},
+		"fewer than the budget":      {[]edit{servers(9, north), silent(1, time.Hour), budget(2)}, 1, 1, ""},
+		"a budget of none":           {[]edit{servers(9, north), silent(1, time.Hour), budget(0)}, 0, 0, AtMaxSize},
+		"never past a spend cap":     {[]edit{servers(9, north), silent(1, time.Hour), capped("1.00")}, 0, 0, SpendCapReached},
+	}.run(t)
+}
+
+func TestOnlyAReplacementMayUseTheBudgetAboveTheMaximum(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit  edit
+		room  int
+		limit Reason
+	}{
+		"the budget":            {budget(2), 2, AtMaxSize},
+		"part of it is in use":  {orders(1, north), 1, AtMaxSize},
+		"all of it is in use":   {orders(2, north), 0, AtMaxSize},
+		"a repair shares it":    {servers(1, north, silentFor(time.Hour)), 1, AtMaxSize},
+		"the pool's cap":        {capped("1.10"), 1, SpendCapReached},
+		"the cluster's cap":     {func(f *fleet) { f.SpendCap = money("1.00") }, 0, SpendCapReached},
+		"the month's cap":       {monthly("0", "700"), 0, MonthlySpendReached},
+		"no stock":              {stock(0, 9), 0, OutOfStock},
+		"the pool is on a halt": {func(f *fleet) { f.Halted.All = "too many unready" }, 0, ClusterUnhealthy},
+	} {
+		t.Run(name, func(t *testing.T) {
+			view, _ := build(servers(10, north, asked), budget(2), c.edit)
+			g := view.Group(groupKey(north))
+			assert.Zero(t, g.Room)
+			assert.Equal(t, c.room, g.SurgeRoom)
+			assert.Equal(t, c.limit, g.SurgeLimit.Reason)
+		})
+	}
 }
 
 func TestSpendCaps(t *testing.T) {
@@ -103,9 +146,9 @@ func TestOneTrialServerWhenMostOfTheClusterIsSilent(t *testing.T) {
 	joined := func(age time.Duration) edit { return func(f *fleet) { f.Record.LastJoin = now.Add(-age) } }
 	roomCases{
 		"most are silent":            {[]edit{silent, ready(2)}, 1, 1, ""},
-		"half are silent":            {[]edit{silent, ready(3)}, 7, 7, ""},
+		"half are silent":            {[]edit{silent, ready(3)}, 8, 8, ""},
 		"the trial is on its way":    {[]edit{silent, ready(2), orders(1, south)}, 0, 0, AwaitingTrial},
-		"a server has joined since":  {[]edit{silent, ready(2), joined(time.Minute)}, 7, 7, ""},
+		"a server has joined since":  {[]edit{silent, ready(2), joined(time.Minute)}, 8, 8, ""},
 		"the last join came earlier": {[]edit{silent, ready(2), joined(time.Hour)}, 1, 1, ""},
 	}.run(t)
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"cherry-autoscaler/api/v1alpha1"
 )
 
 func TestGroupsShareAMinimumOfFour(t *testing.T) {
@@ -33,6 +35,40 @@ func TestGroupsShareAMinimumOfFour(t *testing.T) {
 			view, _ := build(append(c.edits, func(f *fleet) { f.spec.MinSize = 4 })...)
 			assert.Equal(t, c.north, view.Group(groupKey(north)).Min, "north")
 			assert.Equal(t, c.south, view.Group(groupKey(south)).Min, "south")
+		})
+	}
+}
+
+func minSize(size int32) edit { return func(f *fleet) { f.spec.MinSize = size } }
+
+// scheduled asks for servers for an hour each day. It is 12:00 now.
+func scheduled(size int32, starts string) edit {
+	return func(f *fleet) {
+		f.spec.Schedules = []v1alpha1.Schedule{{Schedule: starts + " * * *", Duration: "1h", MinSize: size}}
+		f.spec.Timing = f.spec.Pool.Timing()
+	}
+}
+
+func TestAScheduleRaisesTheMinimumInTimeForItsServersToJoin(t *testing.T) {
+	joined := func(times ...time.Duration) edit { return func(f *fleet) { f.Record.JoinTimes["workers"] = times } }
+	for name, c := range map[string]struct {
+		edits []edit
+		want  int
+	}{
+		"31 minutes before":         {[]edit{scheduled(6, "31 12")}, 2},
+		"30 minutes before":         {[]edit{scheduled(6, "30 12")}, 6},
+		"its last minute":           {[]edit{scheduled(6, "1 11")}, 6},
+		"it is over":                {[]edit{scheduled(6, "0 11")}, 2},
+		"servers join sooner":       {[]edit{scheduled(6, "20 12"), joined(10 * time.Minute)}, 2},
+		"the slowest join counts":   {[]edit{scheduled(6, "45 12"), joined(45*time.Minute, 10*time.Minute)}, 6},
+		"it does not lower minSize": {[]edit{scheduled(1, "0 12")}, 2},
+		"it does not pass maxSize":  {[]edit{scheduled(60, "0 12")}, 10},
+		"the pool is being deleted": {[]edit{scheduled(6, "0 12"), func(f *fleet) { f.spec.Deleting = true }}, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			view, p := build(append(c.edits, minSize(2))...)
+			assert.Equal(t, c.want, p.Minimum)
+			assert.Equal(t, c.want, view.Group(groupKey(north)).Min)
 		})
 	}
 }

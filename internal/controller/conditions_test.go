@@ -53,6 +53,14 @@ func stoppedBuying(name string) func(*poolFacts) {
 	}
 }
 
+// rolloutStopped has a failed first server, and one more that is due at a stage.
+func rolloutStopped(stage v1alpha1.ReplacementStage) func(*poolFacts) {
+	return func(f *poolFacts) {
+		f.state.Rollout.Stop = ledger.Stop{Reason: "it never joined", At: time.Unix(1, 0)}
+		f.state.Rollout.Due = []*capacity.Server{{Replace: v1alpha1.ReasonDrifted, Progress: capacity.Progress{Stage: stage}}}
+	}
+}
+
 func TestEachConcernFailsItsOwnCondition(t *testing.T) {
 	const ready, canBuy, healthy = v1alpha1.ConditionReady, v1alpha1.ConditionCanBuy, v1alpha1.ConditionHealthy
 	mistyped := func(f *poolFacts) { f.object.Annotations = map[string]string{v1alpha1.Group + "/max-sise": "3"} }
@@ -70,6 +78,7 @@ func TestEachConcernFailsItsOwnCondition(t *testing.T) {
 		"a kept server":         {keeps(1), healthy, "LocalVolume", "server 1 (worker), at 0.50 EUR an hour, is kept for its volume"},
 		"many kept servers":     {keeps(5), healthy, "LocalVolume", "5 servers are kept in all, at 2.50 EUR an hour"},
 		"a pod was not helped":  {stoppedBuying("workers"), healthy, fleet.EventNotHelped, "untolerated taint"},
+		"a bad image":           {rolloutStopped(v1alpha1.StageBlocked), healthy, "RolloutStopped", "the first new server failed (it never joined)"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			conditions := conditionsAfter(c.edit)
@@ -85,6 +94,11 @@ func TestEachConcernFailsItsOwnCondition(t *testing.T) {
 
 func TestAnotherPoolsTroubleLeavesAPoolReady(t *testing.T) {
 	reason, _ := summarize(conditionsAfter(stoppedBuying("other")))
+	assert.Equal(t, "Ready", reason)
+}
+
+func TestAStopThatHoldsNothingBackLeavesAPoolReady(t *testing.T) {
+	reason, _ := summarize(conditionsAfter(rolloutStopped(v1alpha1.StageSkipped)))
 	assert.Equal(t, "Ready", reason)
 }
 

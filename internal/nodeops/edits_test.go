@@ -102,3 +102,16 @@ func TestAskingWhetherAnEditChangesANodeLeavesItAlone(t *testing.T) {
 	assert.False(t, nodeops.Edit(nodeops.Uncordon).Changes(node))
 	assert.Equal(t, handEdited(), node)
 }
+
+func TestSteerLeavesItsCountAndOthersTaints(t *testing.T) {
+	node := handEdited()
+	for _, count := range []int{3, 8, 1, 0} {
+		nodeops.Steer(count, "prod")(node)
+		want := []corev1.Taint{personsTaint}
+		for n := 1; n <= count; n++ {
+			want = append(want, nodestate.SteeringTaint(n, "prod"))
+		}
+		assert.Equal(t, want, node.Spec.Taints)
+		assert.False(t, nodeops.Steer(count, "prod").Changes(node), "a second time writes nothing")
+	}
+}

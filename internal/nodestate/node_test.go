@@ -68,15 +68,18 @@ func TestWhichChangesOfANodeMatter(t *testing.T) {
 		edit func(*corev1.Node)
 		want bool
 	}{
-		"a heartbeat":      {func(n *corev1.Node) { n.Status.Conditions[0].LastHeartbeatTime = metav1.Unix(1, 0) }, false},
-		"a new object":     {func(n *corev1.Node) { n.UID = "other" }, true},
-		"its readiness":    {status(corev1.ConditionUnknown), true},
-		"a taint":          {taint("dedicated"), true},
-		"a cordon":         {func(n *corev1.Node) { n.Spec.Unschedulable = true }, true},
-		"a label":          {func(n *corev1.Node) { n.Labels = map[string]string{"a": "b"} }, true},
-		"an annotation":    {func(n *corev1.Node) { n.Annotations = map[string]string{"a": "b"} }, true},
-		"an address":       {func(n *corev1.Node) { n.Status.Addresses = []corev1.NodeAddress{{Address: "192.0.2.1"}} }, true},
-		"a device's count": {noGPU, true},
+		"a heartbeat":       {func(n *corev1.Node) { n.Status.Conditions[0].LastHeartbeatTime = metav1.Unix(1, 0) }, false},
+		"a new object":      {func(n *corev1.Node) { n.UID = "other" }, true},
+		"its readiness":     {status(corev1.ConditionUnknown), true},
+		"a taint":           {taint("dedicated"), true},
+		"a cordon":          {func(n *corev1.Node) { n.Spec.Unschedulable = true }, true},
+		"a label":           {func(n *corev1.Node) { n.Labels = map[string]string{"a": "b"} }, true},
+		"an annotation":     {func(n *corev1.Node) { n.Annotations = map[string]string{"a": "b"} }, true},
+		"an address":        {func(n *corev1.Node) { n.Status.Addresses = []corev1.NodeAddress{{Address: "192.0.2.1"}} }, true},
+		"a device's count":  {noGPU, true},
+		"its kubelet":       {func(n *corev1.Node) { n.Status.NodeInfo.KubeletVersion = "v1.38.0" }, true},
+		"steering":          {carries(steered), false},
+		"steering and more": {carries(steered, softTaint), true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			assert.Equal(t, c.want, nodestate.Differs(readyNode(status(corev1.ConditionTrue)), readyNode(c.edit)))

@@ -7,10 +7,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/settings"
 )
@@ -74,6 +76,48 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		got, err := load(t, config, keyOnly, "0:3:big")
 		require.NoError(t, err, name)
 		assert.Equal(t, want.Pools, got.Pools, name)
+	}
+}
+
+func loadFlags(t *testing.T, args ...string) (*settings.Settings, error) {
+	t.Helper()
+	in := settings.Input{Getenv: func(name string) string { return keyOnly[name] }}
+	flags := pflag.NewFlagSet("test", pflag.ContinueOnError)
+	in.AddFlags(flags)
+	require.NoError(t, flags.Parse(args))
+	return settings.Load(in)
+}
+
+func TestFlagsThatAreNotGiven(t *testing.T) {
+	s, err := loadFlags(t)
+	require.NoError(t, err)
+	assert.Empty(t, s.Headroom, "it depends on each pool's paid-hour hold")
+	assert.Equal(t, v1alpha1.SteeringMild, s.Steering)
+	assert.False(t, s.MaxMonthlySpend.Valid)
+	assert.False(t, s.DryRun)
+	assert.False(t, s.Client.ReadOnly)
+}
+
+func TestFlagsThatAreGiven(t *testing.T) {
+	s, err := loadFlags(t, "--headroom=fast", "--steering= STRONG", "--max-monthly-spend=1500.50", "--dry-run")
+	require.NoError(t, err)
+	assert.Equal(t, v1alpha1.HeadroomFast, s.Headroom)
+	assert.Equal(t, v1alpha1.SteeringStrong, s.Steering)
+	assert.Equal(t, "1500.5", s.MaxMonthlySpend.Decimal.String())
+	assert.True(t, s.DryRun)
+	assert.True(t, s.Client.ReadOnly, "a dry run sends Cherry nothing but reads")
+}
+
+func TestABadFlagIsNamed(t *testing.T) {
+	for arg, want := range map[string]string{
+		"--headroom=2":                 `--headroom: "2" must be one of [None Balanced Fast Instant]`,
+		"--steering=true":              `--steering: "true" must be one of [None Mild Strong]`,
+		"--max-monthly-spend=-1":       "--max-monthly-spend: ",
+		"--max-monthly-spend=1,500":    "--max-monthly-spend: ",
+		"--max-monthly-spend=1500 EUR": "--max-monthly-spend: ",
+	} {
+		_, err := loadFlags(t, arg)
+		assert.ErrorContains(t, err, want, arg)
 	}
 }
 
