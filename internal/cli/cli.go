@@ -79,6 +79,9 @@ func AddCommands(root *cobra.Command, read func(offline bool) (Environment, erro
 		for _, sub := range cmd.Commands() {
 			names = append(names, sub.Name())
 		}
+		if strings.HasSuffix(args[0], ".yaml") || strings.HasSuffix(args[0], ".yml") {
+			return Usage(fmt.Errorf("unknown command %q; to check that file, run: %s validate %s", args[0], cmd.Name(), args[0]))
+		}
 		return Usage(fmt.Errorf("unknown command %q%s", args[0], pool.Suggest(args[0], names)))
 	}
 	root.Version = currentVersion().String()

@@ -28,7 +28,8 @@ func replaceCommand(s *session) *cobra.Command {
 		Use:   "replace [SERVER...]",
 		Short: "Replace some servers or a whole pool, with the new ones first",
 		Long: `Asks the running autoscaler to replace servers, and shows its progress until they are gone. It needs no key.
-Name a server by its node, its CherryServer, its host name or its id. Prepaid and control-plane servers are never replaced.
+Name a server by its node, its CherryServer, its host name or its id.
+Prepaid and control-plane servers are never replaced.
 
 A named server gives up its local volumes. If it has no Ready node, it is deleted with all that is on it.
 With --pool nothing is given up: such servers are skipped and listed.

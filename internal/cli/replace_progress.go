@@ -55,8 +55,9 @@ func (r *replace) present(ctx context.Context, scope string, byObject bool) ([]c
 // whySkipped says why a server will not go, or is empty.
 func (r *replace) whySkipped(c candidate) string {
 	switch {
-	case r.pool == "" && c.isSilent():
-		return "" // It cannot be drained, and is let go in place of that.
+	case r.pool == "" && c.isSilent() && c.isSkipped():
+		// One that was silent when it was named shows this only for the moment until it is let go.
+		return "it has no Ready node, and has not been let go. If it had one when it was named, cancel the request and name it again"
 	case c.isSkipped():
 		return cmp.Or(c.status.Replacement.Message, "the autoscaler does not say why")
 	case c.object == nil && onlySkippedAreLeft(r.poolObject(c.status.Pool)):
@@ -87,19 +88,19 @@ func (r *replaceReport) update(asked map[string]bool, present []candidate, whySk
 // judge decides from the servers that are still there. It waits for as long as one of them can move.
 func (r *replace) judge(present []candidate) outcome {
 	var moving []candidate
-	var found outcome
+	var stuck error
 	for _, c := range present {
 		obj := r.poolObject(c.status.Pool)
 		switch skipped := r.whySkipped(c); {
 		case skipped != "" && r.pool != "" && c.object != nil:
 		case skipped != "" && r.pool != "":
-			found.stuck = errOnlySkipped
+			stuck = errOnlySkipped
 		case skipped != "":
-			found.stuck = cmp.Or(found.stuck, fmt.Errorf("%s is not replaced: %s", c.label(), skipped))
+			stuck = cmp.Or(stuck, fmt.Errorf("%s is not replaced: %s", c.label(), skipped))
 		case !c.isAsked() && c.stage() == "" && !phaseOf(c.status).Leaving():
-			found.stuck = cmp.Or(found.stuck, fmt.Errorf("the request for %s has been taken back", c.label()))
+			stuck = cmp.Or(stuck, fmt.Errorf("the request for %s has been taken back", c.label()))
 		case isHeld(c, obj) != "":
-			found.stuck = cmp.Or(found.stuck, fmt.Errorf("%s is not replaced: %s", c.label(), isHeld(c, obj)))
+			stuck = cmp.Or(stuck, fmt.Errorf("%s is not replaced: %s", c.label(), isHeld(c, obj)))
 		default:
 			moving = append(moving, c)
 		}
@@ -107,9 +108,8 @@ func (r *replace) judge(present []candidate) outcome {
 	switch {
 	case len(moving) > 0:
 		return outcome{line: describeProgress(moving)}
-	case found.stuck != nil:
-		found.line = found.stuck.Error()
-		return found
+	case stuck != nil:
+		return outcome{line: describeProgress(present), stuck: stuck}
 	}
 	return outcome{done: true}
 }
@@ -129,7 +129,7 @@ func isHeld(c candidate, obj *v1alpha1.CherryNodePool) string {
 
 func (c candidate) progress() string {
 	switch {
-	case c.status.Replacement != nil && c.status.Replacement.Message != "" && !c.isSkipped():
+	case c.status.Replacement != nil && c.status.Replacement.Message != "":
 		return c.status.Replacement.Message
 	case phaseOf(c.status).Leaving():
 		return "it is being deleted"

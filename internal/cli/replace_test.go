@@ -63,7 +63,7 @@ func TestJudge(t *testing.T) {
 		{name: "skipped beside one that moves", present: []candidate{skipped, askedFor("Ready", v1alpha1.StageDraining)}, want: "^waits: 1 server"},
 		{name: "skipped with its pool", pool: "workers", present: []candidate{skipped}, want: "^done"},
 		{name: "skipped before the request", pool: "workers", present: []candidate{skippedEarlier}, want: "^waits"},
-		{name: "kept, and about to be let go", present: []candidate{askedFor("NotReady", v1alpha1.StageSkipped)}, want: "^waits: .*no Ready node"},
+		{name: "kept, and not let go", present: []candidate{askedFor("NotReady", v1alpha1.StageSkipped)}, want: "^stuck: .*name it again"},
 		{name: "paused", edit: paused, present: []candidate{askedFor("Ready", v1alpha1.StageBlocked)}, want: "^stuck: .*is paused"},
 		{name: "paused in its drain", edit: paused, present: []candidate{askedFor("Ready", v1alpha1.StageDraining)}, want: "^waits"},
 		{name: "stopped", edit: stopped, present: []candidate{askedFor("Ready", v1alpha1.StageBlocked)}, want: "^stuck: .*a bad image"},

@@ -27,7 +27,7 @@ type result struct {
 // command runs one of the operator's commands. With "offline" as its first word, there is no Kubernetes API.
 func (w *world) command(stdin, args string) result {
 	args, noCluster := strings.CutPrefix(args, "offline ")
-	root := &cobra.Command{Use: "autoscaler", SilenceUsage: true, SilenceErrors: true}
+	root := &cobra.Command{Use: "autoscaler", SilenceUsage: true, SilenceErrors: true, Run: func(*cobra.Command, []string) {}}
 	flags := w.parse(root.PersistentFlags(), w.cloud)
 	cli.AddCommands(root, func(offline bool) (cli.Environment, error) {
 		env, err := flags.Environment(offline)
@@ -88,6 +88,7 @@ No problems found.
 		r = w.command("", "validate "+w.file("pools.yaml", manifest("a", `maxSize: "1", reserved: {cpu: 0.5}, plans: [amd-ryzen-995x], regions: [LT-Siauliai], bootstrap: {kubeadm: {}}`)))
 		assert.Contains(t, r.log, "found 3 problems", "wrong types hide no other mistake")
 		assert.Contains(t, w.command(goodPools, "validate -f - --max-hourly-spend=1e999999999").log, "found 1 problem")
+		assert.Contains(t, w.command("", "pools.yaml").log, "autoscaler validate pools.yaml")
 		assert.Contains(t, w.command("", "status pools.yaml").log, "pass -f pools.yaml")
 
 		w.env["CHERRY_PROJECT_ID"] = "5"
