@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
+	"github.com/shopspring/decimal"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/status"
 
 	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/costs"
 	"cherry-autoscaler/internal/fleet"
 	"cherry-autoscaler/internal/headroom"
 )
@@ -48,12 +49,15 @@ func (sv *surveyor) buy(ctx context.Context, ca *cacontext.AutoscalingContext) {
 	maps.DeleteFunc(sv.refusedAt, func(_ string, at time.Time) bool { return time.Since(at) > refusalGap })
 	for _, p := range sv.provider.fleet.View().Pools {
 		survey, wanted := sv.pools[p.Name], p.Usage.Target.Order
-		groups := slices.DeleteFunc(slices.Clone(p.Groups), func(g *capacity.Group) bool { return g.Room == 0 })
 		// Should new nodes turn out to have no free slot, their number still ends the buying.
-		if survey == nil || survey.free >= wanted || survey.empty >= wanted || len(groups) == 0 || !sv.refusedAt[p.Name].IsZero() {
+		if survey == nil || survey.free >= wanted || survey.empty >= wanted || !sv.refusedAt[p.Name].IsZero() {
 			continue
 		}
-		result := sv.buyer.buy(ctx, ca, &ownScaleUp{groups: groups}, survey.placeholders(wanted-survey.free))
+		groups, slots := affordable(p, sv.provider.fleet.View().Month, wanted-survey.free)
+		if len(groups) == 0 {
+			continue
+		}
+		result := sv.buyer.buy(ctx, ca, &ownScaleUp{groups: groups}, survey.placeholders(slots))
 		if result.Result != status.ScaleUpSuccessful {
 			sv.refusedAt[p.Name] = time.Now()
 			continue
@@ -65,6 +69,26 @@ func (sv *surveyor) buy(ctx context.Context, ca *cacontext.AutoscalingContext) {
 			})
 		}
 	}
+}
+
+// affordable returns the groups that may supply headroom, and how many of the lacking slots to ask them for.
+// A server must fit the monthly limit until the month ends. Otherwise it would stop the purchases that pods wait for.
+func affordable(p *capacity.Pool, month capacity.Month, lacking int) (groups []*capacity.Group, slots int) {
+	slots = lacking
+	hoursLeft := decimal.NewFromInt(int64(max(1, costs.HoursLeft(time.Now()))))
+	for _, g := range p.Groups {
+		servers := g.Room
+		if month.Limit.Valid && g.Price.Decimal.IsPositive() && servers > 0 {
+			servers = int(month.Limit.Decimal.Sub(month.Projected).Div(g.Price.Decimal.Mul(hoursLeft)).IntPart())
+			if servers > 0 {
+				slots = min(slots, servers*headroom.SlotsPerServer)
+			}
+		}
+		if servers > 0 {
+			groups = append(groups, g)
+		}
+	}
+	return groups, slots
 }
 
 // placeholders make one pod for each slot. They ask for no devices, which cannot be split, and which all of a pool's servers have alike.
@@ -81,19 +105,22 @@ func (s *poolSurvey) placeholders(slots int) []*corev1.Pod {
 }
 
 // take reports whether a pool's headroom can spare a server, and if so counts that as gone.
-// A server with pods takes all of its slots with it too, since its pods then need others.
 func (sv *surveyor) take(s *capacity.Server) bool {
-	survey := sv.pools[s.Pool]
-	if survey == nil {
+	return sv.pools[s.Pool].take(s)
+}
+
+// take counts all slots of a server with pods too, since its pods then need others. A pool with no survey spares any server.
+func (s *poolSurvey) take(server *capacity.Server) bool {
+	if s == nil {
 		return true
 	}
-	slots := s.Load.Slots
-	if s.Load == (capacity.Load{}) {
+	slots := server.Load.Slots
+	if server.Load == (capacity.Load{}) {
 		slots = headroom.SlotsPerServer
 	}
-	if s.Group.Pool.Usage.Needs(survey.free - slots) {
+	if slots > 0 && server.Group.Pool.Usage.Needs(s.free-slots) {
 		return false
 	}
-	survey.free -= slots
+	s.free -= slots
 	return true
 }

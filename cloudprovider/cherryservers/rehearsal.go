@@ -3,10 +3,12 @@ package cherryservers
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/klog/v2"
+	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/status"
 
 	"cherry-autoscaler/internal/capacity"
@@ -27,6 +29,8 @@ type rehearsal struct {
 	// released holds when each server was last found ready to go. replaced holds the servers that would have been replaced.
 	released map[int]time.Time
 	replaced map[int]bool
+	// usedAtRelease holds how much of each released server was in use then.
+	usedAtRelease map[int]float64
 }
 
 // scalesUp reports a scale-up of the core's own.
@@ -35,7 +39,11 @@ func (r *rehearsal) scalesUp(result *status.ScaleUpStatus) {
 		return
 	}
 	if pods := result.PodsTriggeredScaleUp; len(pods) > 0 {
-		r.buys(result, "PendingPods", fmt.Sprintf("%d waiting pods need room, such as %s", len(pods), nodestate.PodName(pods[0])))
+		why := "pod " + nodestate.PodName(pods[0]) + " waits for room"
+		if len(pods) > 1 {
+			why += fmt.Sprintf(", with %d more", len(pods)-1)
+		}
+		r.buys(result, "PendingPods", why)
 		return
 	}
 	r.buys(result, "Minimum", "the pool is below its minimum")
@@ -67,11 +75,20 @@ func (r *rehearsal) releases(s *capacity.Server) bool {
 	if r == nil {
 		return false
 	}
-	if !r.hasReleased(s) {
+	if !r.hasLeft(s) {
 		r.report(dryrun.Release, s, "Unneeded", "it is not needed")
 	}
+	if r.usedAtRelease == nil {
+		r.usedAtRelease = map[int]float64{}
+	}
 	r.released[s.ID] = time.Now()
+	r.usedAtRelease[s.ID] = s.Load.Used
 	return true
+}
+
+// hasLeft reports a server that would be gone by now, so that it is not reported both as released and as replaced.
+func (r *rehearsal) hasLeft(s *capacity.Server) bool {
+	return r.hasReleased(s) || r.hasReplaced(s)
 }
 
 func (r *rehearsal) hasReleased(s *capacity.Server) bool {
@@ -83,7 +100,9 @@ func (r *rehearsal) replaces(s *capacity.Server, how string) bool {
 	if r == nil {
 		return false
 	}
-	r.report(dryrun.Replace, s, string(s.Replace), s.WhyReplace()+"; "+how)
+	if !r.hasLeft(s) {
+		r.report(dryrun.Replace, s, string(s.Replace), s.WhyReplace()+"; "+how)
+	}
 	r.replaced[s.ID] = true
 	return true
 }
@@ -92,25 +111,43 @@ func (r *rehearsal) hasReplaced(s *capacity.Server) bool {
 	return r != nil && r.replaced[s.ID]
 }
 
-// dropUnneeded forgets the decisions that no longer hold, so that they can be made anew.
-func (r *rehearsal) dropUnneeded(surveys map[string]*poolSurvey) {
+// review forgets the decisions that no longer hold, so that they can be made anew. It takes released servers out of the surveys' free room.
+func (r *rehearsal) review(ca *cacontext.AutoscalingContext, surveys map[string]*poolSurvey) {
 	if r == nil {
 		return
 	}
 	view := r.provider.fleet.View()
-	maps.DeleteFunc(r.released, func(id int, at time.Time) bool { return view.ServerByID(id) == nil || time.Since(at) > sameRelease })
 	maps.DeleteFunc(r.replaced, func(id int, _ bool) bool { return view.ServerByID(id) == nil || view.ServerByID(id).Replace == "" })
-	for name, survey := range surveys {
-		p := view.Pool(name)
-		spare := p.Members - p.Minimum
-		if wanted := p.Usage.Target.Keep; wanted > 0 {
-			spare = min(spare, (survey.free-wanted)/headroom.SlotsPerServer)
+	maps.DeleteFunc(r.released, func(id int, at time.Time) bool { return time.Since(at) > sameRelease })
+	maps.DeleteFunc(r.usedAtRelease, func(id int, _ float64) bool { return r.released[id].IsZero() })
+	for _, id := range slices.Sorted(maps.Keys(r.released)) {
+		s := view.ServerByID(id)
+		if s == nil || s.Group == nil || r.isBusyAgain(ca, s) || !surveys[s.Pool].take(s) {
+			delete(r.released, id)
 		}
-		for _, g := range p.Groups {
-			if count := min(spare, survey.unneeded[g.ID]); count > 0 {
-				r.provider.fleet.DropImagined(g.GroupKey(), count)
-				spare -= count
-			}
+	}
+	for _, p := range view.Pools {
+		if survey := surveys[p.Name]; survey != nil {
+			r.dropUnneededOrders(p, survey)
+		}
+	}
+}
+
+// isBusyAgain disregards a few small pods, which land on a released server only because it is still there.
+func (r *rehearsal) isBusyAgain(ca *cacontext.AutoscalingContext, s *capacity.Server) bool {
+	threshold := r.provider.options(s.Group.Pool.Spec, ca.NodeGroupDefaults).ScaleDownUtilizationThreshold
+	return s.Load.Used > max(threshold, r.usedAtRelease[s.ID])
+}
+
+func (r *rehearsal) dropUnneededOrders(p *capacity.Pool, survey *poolSurvey) {
+	spare := p.Members - p.Minimum
+	if wanted := p.Usage.Target.Keep; wanted > 0 {
+		spare = min(spare, (survey.free-wanted)/headroom.SlotsPerServer)
+	}
+	for _, g := range p.Groups {
+		if count := min(spare, survey.unneeded[g.ID]); count > 0 {
+			r.provider.fleet.DropImagined(g.GroupKey(), count)
+			spare -= count
 		}
 	}
 }

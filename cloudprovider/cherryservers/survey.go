@@ -43,7 +43,7 @@ type poolSurvey struct {
 	requested usage.Amounts
 	// system has, by group, what the pods that every node runs request.
 	system map[string]usage.Amounts
-	// free is in slots. upcoming and empty count nodes, and unneeded those on their way that no pod has been placed on, by group.
+	// free is in slots. upcoming and empty count nodes, even cordoned ones. unneeded counts, by group, those on their way that no pod has been placed on.
 	free, upcoming, empty int
 	unneeded              map[string]int
 }
@@ -76,7 +76,7 @@ func (sv *surveyor) survey(ca *cacontext.AutoscalingContext) {
 		}
 	}
 	sv.provider.fleet.Measure(found)
-	sv.provider.rehearsal.dropUnneeded(sv.pools)
+	sv.provider.rehearsal.review(ca, sv.pools)
 }
 
 // newPoolSurvey takes its slot from the group that has the most of the pool's servers, or else from the preferred one.
@@ -133,7 +133,7 @@ func (s *poolSurvey) amountsOf(info *framework.NodeInfo) (allocatable, requested
 
 // measureNodes adds each node to its pool's survey, and returns the load of each server.
 func (sv *surveyor) measureNodes(ca *cacontext.AutoscalingContext, view *capacity.View, now time.Time) map[int]capacity.Load {
-	loads, emptySince := make(map[int]capacity.Load, len(view.Servers)), map[int]time.Time{}
+	loads, empty := make(map[int]capacity.Load, len(view.Servers)), emptyOutsideSnapshot(ca, view)
 	deleting := nodesBeingDeleted(ca.ScaleDownActuator.CheckStatus())
 	infos, _ := ca.ClusterSnapshot.ListNodeInfos() // It reads memory.
 	for _, info := range infos {
@@ -144,19 +144,46 @@ func (sv *surveyor) measureNodes(ca *cacontext.AutoscalingContext, view *capacit
 		}
 		s := view.ServerOf(node)
 		// The core has placed the pods of a node that is being drained elsewhere too.
-		if s == nil || sv.pools[s.Pool] == nil || deleting.Has(node.Name) || !isReadyToCore(node) {
+		// An unready node counts for as long as its server is capacity, so that a blip buys nothing.
+		if s == nil || sv.pools[s.Pool] == nil || deleting.Has(node.Name) || (s.Group == nil && !isReadyToCore(node)) {
 			continue
 		}
-		empty := hasNoWorkload(info)
-		load := sv.pools[s.Pool].add(ca, cmp.Or(s.Group, emptyGroup).ID, info, empty)
-		if empty && s.Group != nil {
-			emptySince[s.ID] = cmp.Or(sv.emptySince[s.ID], now)
-			load.LeavesAt = sv.provider.leavesAt(ca, s, emptySince[s.ID], now)
+		unused := hasNoWorkload(info)
+		loads[s.ID] = sv.pools[s.Pool].add(ca, cmp.Or(s.Group, emptyGroup).ID, info, unused)
+		if unused && s.Group != nil {
+			empty = append(empty, s)
 		}
+	}
+	emptySince := make(map[int]time.Time, len(empty))
+	for _, s := range empty {
+		emptySince[s.ID] = cmp.Or(sv.emptySince[s.ID], now)
+		load := loads[s.ID]
+		load.LeavesAt = sv.provider.leavesAt(ca, s, emptySince[s.ID], now)
 		loads[s.ID] = load
 	}
 	sv.emptySince = emptySince
 	return loads
+}
+
+// emptyOutsideSnapshot finds the empty servers that the snapshot does not show as such.
+// It lacks a node that is still settling, and has put on a successor the pods that are to come.
+func emptyOutsideSnapshot(ca *cacontext.AutoscalingContext, view *capacity.View) []*capacity.Server {
+	byNode := map[string]*capacity.Server{}
+	for _, s := range view.Servers {
+		if s.Group != nil && s.Node != nil && (s.Settling || s.Replaces != nil) {
+			byNode[s.Node.Name] = s
+		}
+	}
+	if len(byNode) == 0 {
+		return nil
+	}
+	pods, _ := ca.AllPodLister().List() // It reads memory.
+	for _, pod := range pods {
+		if byNode[pod.Spec.NodeName] != nil && isWorkload(pod) {
+			delete(byNode, pod.Spec.NodeName)
+		}
+	}
+	return slices.Collect(maps.Values(byNode))
 }
 
 func (sv *surveyor) addUpcoming(ca *cacontext.AutoscalingContext, info *framework.NodeInfo) {
@@ -177,12 +204,13 @@ func (s *poolSurvey) add(ca *cacontext.AutoscalingContext, group string, info *f
 	for i, amount := range node.Requested {
 		s.requested[i] += amount
 	}
-	free, size := s.slot.Free(node)
-	if !info.Node().Spec.Unschedulable {
-		s.free += free
-		if empty {
-			s.empty++
-		}
+	if empty {
+		s.empty++
 	}
+	if info.Node().Spec.Unschedulable {
+		return capacity.Load{Used: node.Used()}
+	}
+	free, size := s.slot.Free(node)
+	s.free += free
 	return capacity.Load{Used: node.Used(), Slots: size}
 }

@@ -24,7 +24,7 @@ type Usage struct {
 type Load struct {
 	// Used is the largest share of any resource that workloads request.
 	Used float64
-	// Slots is its size.
+	// Slots is its size, or 0 while it is cordoned.
 	Slots int
 	// LeavesAt is set while it runs no workload. It is when the server would go, if nothing else kept it.
 	LeavesAt time.Time
@@ -107,7 +107,7 @@ func (b builder) explainIdle(p *Pool) {
 			s.Idle = Idle{Reason: IdleSchedule, Message: fmt.Sprintf("idle: it stays while a schedule asks for %d servers", p.Minimum)}
 		case surplus <= 0:
 			s.Idle = Idle{Reason: IdleMinimum, Message: fmt.Sprintf("idle: it stays for the pool's minimum of %d", p.Minimum)}
-		case p.Usage.Needs(slots - s.Load.Slots):
+		case s.Load.Slots > 0 && p.Usage.Needs(slots-s.Load.Slots):
 			s.Idle = Idle{Reason: IdleHeadroom, Message: "idle: it stays as headroom for as long as more pods are expected"}
 		default:
 			s.Idle = leaving(p, s.Load.LeavesAt)
@@ -126,6 +126,8 @@ func (b builder) ownReasonToStay(p *Pool, s *Server) Idle {
 	switch {
 	case s.Hold.Reason != "":
 		return Idle{Reason: IdleReason(s.Hold.Reason)}
+	case s.DrainHold.Reason != "":
+		return Idle{Reason: IdleReason(s.DrainHold.Reason), Message: "idle: it stays while it is cordoned or holds a local volume"}
 	case p.Paused || b.in.ScaleDownDisabled || nodestate.ScaleDownDisabled(s.Node):
 		return Idle{Reason: IdleScaleDownOff, Message: "idle: it stays while scale-down is paused or turned off"}
 	case s.Replaces != nil:
