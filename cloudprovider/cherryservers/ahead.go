@@ -2,12 +2,17 @@ package cherryservers
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/pods"
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/status"
 )
+
+// newPodAge is more than the core waits for further pods before it buys for new ones.
+const newPodAge = 45 * time.Second
 
 // ahead does, in each loop, the work that no waiting pod asks for: it replaces servers and keeps headroom. Only the loop calls it.
 //
@@ -28,8 +33,12 @@ func (a *ahead) Process(ctx context.Context, ca *cacontext.AutoscalingContext, w
 	}
 	a.buyer.begin(ca)
 	a.replacer.plan(ctx, ca)
+	// Where minimums are filled, the core reports no scale-up that it has skipped. So both reasons for that are worked out here.
+	if len(unplaced) > 0 && ca.MaxNodesTotal > 0 && len(a.buyer.nodes) >= ca.MaxNodesTotal {
+		a.surveyor.noteScaleUp(&status.ScaleUpStatus{Result: status.ScaleUpLimitedByMaxNodesTotal})
+	}
 	a.surveyor.survey(ca)
-	a.mayBuy = true
+	a.mayBuy = len(unplaced) == 0 || slices.ContainsFunc(unplaced, func(pod *corev1.Pod) bool { return time.Since(pod.CreationTimestamp.Time) > newPodAge })
 	return unplaced, nil
 }
 

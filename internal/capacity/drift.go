@@ -35,7 +35,10 @@ func (b builder) addDrift(s *Server, m lifecycle.Machine) {
 	}
 	drift, known := p.drifts[s.origin]
 	if !known {
-		drift = pool.TemplateDifferences(s.origin.template, p.Template)
+		// A command does not read Secrets, and so does not know the hash.
+		if p.Bootstrap.UserDataSecretRef == nil || p.Bootstrap.UserData != "" {
+			drift = pool.TemplateDifferences(s.origin.template, p.Template)
+		}
 		if b.in.Catalogue != nil {
 			drift = append(drift, b.in.Catalogue.Mismatches(p.Pool, s.Key, m.Server.Hardware)...)
 		}
@@ -59,15 +62,20 @@ func (s *Server) hasKubeletDrift() bool {
 	return slices.Contains(s.Drift, kubeletDrift)
 }
 
+func (s *Server) driftsOnlyInKubelet() bool {
+	return len(s.Drift) == 1 && s.hasKubeletDrift()
+}
+
 // isAsBoughtNow reports a server from the pool's present settings and from the cluster's present version.
 func (b builder) isAsBoughtNow(p *Pool, s *Server) bool {
-	return s.origin.template == p.Template && (!s.hasKubeletDrift() || s.Created.After(b.in.Record.ClusterVersion.Since))
+	pinnedKubelet := s.driftsOnlyInKubelet() && s.Created.After(b.in.Record.ClusterVersion.Since)
+	return s.origin.template == p.Template && (len(s.Drift) == 0 || pinnedKubelet)
 }
 
 // driftHelps reports whether a new server would have less drift.
 // It would not if new servers get this same kubelet, as they do from user data that pins a version.
 func (b builder) driftHelps(s *Server, newKubelets map[string]bool) bool {
-	if len(s.Drift) != 1 || !s.hasKubeletDrift() {
+	if !s.driftsOnlyInKubelet() {
 		return len(s.Drift) > 0
 	}
 	return !newKubelets[s.origin.kubelet]

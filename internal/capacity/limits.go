@@ -126,7 +126,12 @@ func (b builder) poolAllowance(p *Pool, cluster allowance, surge int) allowance 
 	a.stop(b.in.Stale != "", APIUnavailable, b.in.Stale)
 	a.stop(b.in.Halted.All != "", ClusterUnhealthy, b.in.Halted.All)
 	a.stop(len(p.Offerings) == 0, NotInCatalogue, strings.Join(pool.Problems(p.Problem), "; "))
-	a.cut(int(p.MaxSize)+surge-p.Size, AtMaxSize, func() string { return fmt.Sprintf("the pool's maximum is %d servers", p.MaxSize) })
+	a.cut(int(p.MaxSize)+surge-p.Size, AtMaxSize, func() string {
+		if p.Silent > 0 {
+			return fmt.Sprintf("the pool's maximum is %d servers, and %d silent ones that are kept take up its budget for more", p.MaxSize, p.Silent)
+		}
+		return fmt.Sprintf("the pool's maximum is %d servers", p.MaxSize)
+	})
 	a.cut(cluster.room, cluster.limit.Reason, func() string { return cluster.limit.Message })
 	return a
 }

@@ -138,7 +138,7 @@ func (b builder) reasonToReplace(p *Pool, s *Server) v1alpha1.ReplaceReason {
 	case s.Expired:
 		return v1alpha1.ReasonExpired
 	// A successor may have taken the last of the preferred stock.
-	case p.replacesOn(v1alpha1.ReasonFallback) && s.Group != nil && (len(s.Group.Better) > 0 || s.Replacement.Active()):
+	case p.replacesOn(v1alpha1.ReasonFallback) && s.Group != nil && (len(s.Group.Better) > 0 || s.Replacement.ActiveFor(v1alpha1.ReasonFallback)):
 		return v1alpha1.ReasonFallback
 	}
 	return ""
@@ -154,7 +154,7 @@ func (b builder) progressOf(s *Server, newKubelets map[string]bool) Progress {
 	case s.Protection != "":
 		s.Excused = Progress{v1alpha1.StageSkipped, s.Protection}
 	case s.Group == nil:
-		s.Excused = Progress{v1alpha1.StageSkipped, "it has no Ready node that could be drained"}
+		s.Excused = Progress{v1alpha1.StageSkipped, fmt.Sprintf("it has no Ready node that could be drained. To delete it, run: autoscaler cleanup %d", s.ID)}
 	case s.DrainHold.Reason == string(lifecycle.HoldLocalVolume):
 		s.Excused = Progress{v1alpha1.StageSkipped, fmt.Sprintf("%s. To give that up, run: autoscaler replace %d", s.DrainHold.Detail, s.ID)}
 	case onlyDrifted && !b.driftHelps(s, newKubelets):
@@ -176,7 +176,7 @@ func (b builder) findBetterGroups(p *Pool) {
 	for _, g := range p.Groups {
 		for _, other := range onSale {
 			// A pool that spreads has its servers in other regions on purpose.
-			if other.Rank < g.Rank && (!p.SpreadRegions || other.Region == g.Region) {
+			if other.Rank < g.Rank && g.Rank != retiredRank && (!p.SpreadRegions || other.Region == g.Region) {
 				g.Better = append(g.Better, other)
 			}
 		}

@@ -89,8 +89,11 @@ func (r reconciler) cancelRelease(m lifecycle.Machine, env lifecycle.Env) task {
 
 func (r reconciler) revokeToken(id string) task {
 	return func(ctx context.Context) error {
-		if err := r.m.joiner.Revoke(ctx, id); err != nil {
-			return err
+		// In a dry run the token was never made, or is a live autoscaler's.
+		if !r.m.cfg.DryRun {
+			if err := r.m.joiner.Revoke(ctx, id); err != nil {
+				return err
+			}
 		}
 		r.m.read(func(s *state) {
 			delete(s.record.Revoke, id)

@@ -44,6 +44,11 @@ func (r Replacement) Active() bool {
 	return r.Reason != "" && !r.Parked
 }
 
+// ActiveFor reports a replacement that is under way for this reason.
+func (r Replacement) ActiveFor(reason v1alpha1.ReplaceReason) bool {
+	return r.Active() && r.Reason == reason
+}
+
 // Stop is the last failure of a server that was bought to replace another.
 type Stop struct {
 	// Config is the fingerprint of the pool's settings under which it failed.

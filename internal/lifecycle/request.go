@@ -21,8 +21,7 @@ func followRequest(m Machine, env Env) []Action {
 
 func nextRequest(m Machine, env Env) ledger.Request {
 	named, request := m.isAsked(v1alpha1.ReplaceNamed), m.Request
-	// An orphan has no pool that could replace it.
-	working := m.nodeIsReady() && m.Pool != nil
+	working := m.nodeIsReady()
 	switch {
 	case !named && env.ObjectsUnread && !request.Since.IsZero():
 		// Its CherryServer may still ask for it.
@@ -45,7 +44,7 @@ func (m Machine) isAsked(value string) bool {
 // letGo gives back a kept server that a person has named.
 func letGo(m Machine, state State, env Env) []Action {
 	kept := state == Silent || state == NodeLost || state == Unjoined || state == Unidentified || state == Orphaned
-	if !kept || !m.Request.LetGo || !env.canJudge() {
+	if !kept || !m.Request.Named || !env.canJudge() {
 		return nil
 	}
 	m.Release = &ledger.Release{Kind: ledger.Requested}
@@ -55,13 +54,16 @@ func letGo(m Machine, state State, env Env) []Action {
 	return do(LetGo)
 }
 
-// checkRequested takes a person's word for a server that does not work. One that does must still be empty.
+// checkRequested takes a person's word for a server that was not working when it was named, and still is not.
+// One that works, as an orphan may, must be empty.
 func checkRequested(m Machine, env Env) error {
 	switch {
-	case !m.Request.LetGo:
-		return errors.New("the request to let it go has ended")
-	case m.nodeIsReady():
+	case m.Request.Named && m.nodeIsReady():
 		return checkEmpty(m, env)
+	case !m.Request.LetGo:
+		return errors.New("no request to let it go is in force")
+	case m.Node != nil && !m.IsSilent(env.Now):
+		return errors.New("its node has only just turned NotReady")
 	}
 	return nil
 }

@@ -31,11 +31,15 @@ var templateParts = []struct {
 	}},
 	{"user data", func(p *Pool) templatePart {
 		reserved := p.ReservedResources()
-		return templatePart{Bootstrap: &p.Bootstrap, Kubelet: []int64{
+		bootstrap := p.Bootstrap
+		bootstrap.UserDataSecretRef = nil // Its content is in UserData.
+		return templatePart{Bootstrap: &bootstrap, Kubelet: []int64{
 			reserved.Cpu().MilliValue(), reserved.Memory().Value(), reserved.StorageEphemeral().Value(), new(p.Capacity[corev1.ResourcePods]).Value(),
 		}}
 	}},
-	{"labels", func(p *Pool) templatePart { return templatePart{Labels: p.Labels, GPU: p.GPU} }},
+	{"labels", func(p *Pool) templatePart {
+		return templatePart{Labels: p.Labels, GPUModel: cmp.Or(p.GPU, &v1alpha1.GPU{}).Model}
+	}},
 	{"taints", func(p *Pool) templatePart {
 		return templatePart{Taints: sortedTaints(p.Taints), StartupTaints: sortedTaints(p.StartupTaints)}
 	}},
@@ -52,7 +56,7 @@ type templatePart struct {
 	Bootstrap     *v1alpha1.Bootstrap `json:"bootstrap,omitempty"`
 	Kubelet       []int64             `json:"kubelet,omitempty"`
 	Labels        map[string]string   `json:"labels,omitempty"`
-	GPU           *v1alpha1.GPU       `json:"gpu,omitempty"`
+	GPUModel      string              `json:"gpuModel,omitempty"`
 	Taints        []v1alpha1.Taint    `json:"taints,omitempty"`
 	StartupTaints []v1alpha1.Taint    `json:"startupTaints,omitempty"`
 	SSHKeys       []int               `json:"sshKeys,omitempty"`

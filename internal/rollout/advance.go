@@ -27,6 +27,7 @@ type successorState int
 const (
 	none successorState = iota
 	lost
+	cordoned
 	arriving
 	ready
 )
@@ -42,8 +43,10 @@ func stateOfSuccessors(s *capacity.Server) successorState {
 	state := ready
 	for _, successor := range s.Successors {
 		switch {
-		case successor.Group == nil || (successor.Node != nil && successor.Node.Spec.Unschedulable):
+		case successor.Group == nil:
 			return lost
+		case successor.Node != nil && successor.Node.Spec.Unschedulable:
+			return cordoned
 		case successor.State != lifecycle.Running || successor.Settling:
 			state = arriving
 		}
@@ -57,6 +60,8 @@ func advance(s *capacity.Server, env Env) Step {
 	switch state := stateOfSuccessors(s); {
 	case r.Failure != "":
 		return setBack(r, r.Failure, env.Now)
+	case state == cordoned:
+		return setBack(r, "its new server was cordoned", env.Now)
 	case state == lost:
 		return park(r, "its new server did not last, or was never made", env.Now, lostRetry)
 	case state == none:
@@ -64,7 +69,7 @@ func advance(s *capacity.Server, env Env) Step {
 		return park(r, "its drain did not finish", env.Now, 0)
 	case state == arriving:
 		return step(Reserve, r, v1alpha1.StageProvisioning, provisioningMessage)
-	case s.Replace != v1alpha1.ReasonRequested && r.LeaveBy.Sub(env.Now) > env.Cluster.Window(s).Opens:
+	case s.Drainable && s.Replace != v1alpha1.ReasonRequested && r.LeaveBy.Sub(env.Now) > env.Cluster.Window(s).Opens:
 		return step(Reserve, r, v1alpha1.StageProvisioning, "its new server is Ready, and it is drained before its paid hour ends at "+lifecycle.Clock(r.LeaveBy))
 	}
 	r.DueAt = cmp.Or(r.DueAt, env.Now)

@@ -75,11 +75,13 @@ func fitWithoutPurchase(s *capacity.Server, env Env) Fit {
 	if env.Pool.Members-going <= env.Pool.Minimum || (env.Pool.SpreadRegions && len(s.Group.Members) <= s.Group.Min) {
 		return FitsNowhere
 	}
-	fit := env.Cluster.Fit(s)
-	if env.Pool.Ready-going <= env.Pool.Minimum {
-		return min(fit, FitsSoon)
+	switch {
+	case env.Pool.Ready-going > env.Pool.Minimum:
+		return env.Cluster.Fit(s)
+	case env.Pool.Arriving > 0:
+		return min(env.Cluster.Fit(s), FitsSoon)
 	}
-	return fit
+	return FitsNowhere
 }
 
 func buy(s *capacity.Server, env Env, attempt ledger.Replacement) Step {
@@ -105,7 +107,9 @@ type timing struct {
 
 func timingOf(s *capacity.Server, env Env) timing {
 	paidUntil := s.PaidUntil(env.Now)
-	if s.Replace == v1alpha1.ReasonRequested || !env.Pool.Hold || paidUntil.IsZero() {
+	// If the budget closes before the next paid hour's turn, that turn might never come.
+	lastChance := env.Pool.BudgetAt(env.Now.Add(time.Hour+env.Pool.Lead)) == 0
+	if s.Replace == v1alpha1.ReasonRequested || !env.Pool.Hold || paidUntil.IsZero() || lastChance {
 		return timing{order: true, drain: true}
 	}
 	window := env.Cluster.Window(s)

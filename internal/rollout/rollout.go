@@ -79,6 +79,9 @@ func Next(s *capacity.Server, env Env) Step {
 	switch {
 	case s.Phase.Leaving():
 		return Step{Replacement: s.Replacement}
+	case s.Replace == "" && s.Replacement.Parked && s.Replacement.Reason == v1alpha1.ReasonFallback && env.Now.Before(s.Replacement.RetryAt.Add(lastRetry)):
+		// Stock comes and goes, and must not end the wait after a wasted server.
+		return Step{Replacement: s.Replacement}
 	case s.Replace == "":
 		return Step{}
 	case env.Cluster.IsDraining(s):
@@ -126,6 +129,14 @@ func (e Env) spare() int {
 // mustMakeRoom reports a pool that a successor has taken over its maximum, and whose waiting pods have filled that successor.
 // It may not grow, so the old server goes, and its pods compete with those.
 func mustMakeRoom(s *capacity.Server, env Env) bool {
-	over := env.Pool.Members - env.Draining - env.Unneeded - int(env.Pool.MaxSize)
-	return over > 0 && stateOfSuccessors(s) == ready && env.Cluster.FitsSuccessors(s)
+	over := env.Pool.Ready - env.Draining - env.Unneeded - int(env.Pool.MaxSize)
+	if over <= 0 || stateOfSuccessors(s) != ready {
+		return false
+	}
+	for _, other := range env.Pool.Rollout.Due {
+		if other != s && other.Replacement.Active() && other.Group != nil && !env.Cluster.IsDraining(other) && stateOfSuccessors(other) == ready {
+			over -= len(other.Successors)
+		}
+	}
+	return over > 0 && env.Cluster.FitsSuccessors(s)
 }

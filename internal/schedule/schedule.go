@@ -56,6 +56,7 @@ func ParseZone(name string) (*time.Location, error) {
 //
 // The schedule is read on a wall clock with no daylight saving, and each start is then placed in the zone.
 // So a start in the hour that spring skips still happens, and one in the hour that autumn repeats happens once.
+// A window lasts both for its length and until the clock has moved on by that, so that whole days leave no gap.
 func (w Window) OpenBetween(from, to time.Time) bool {
 	last := onClock(to.In(w.Zone), time.UTC).Add(clockShift)
 	wall := onClock(from.Add(-w.Length).In(w.Zone), time.UTC).Add(-clockShift)
@@ -64,7 +65,9 @@ func (w Window) OpenBetween(from, to time.Time) bool {
 		if wall.IsZero() || wall.After(last) {
 			return false
 		}
-		if start := onClock(wall, w.Zone); !start.After(to) && start.Add(w.Length).After(from) {
+		start := onClock(wall, w.Zone)
+		endsLater := start.Add(w.Length).After(from) || onClock(wall.Add(w.Length), w.Zone).After(from)
+		if !start.After(to) && endsLater {
 			return true
 		}
 	}

@@ -85,7 +85,7 @@ func BenchmarkDeleteThroughTheLoop(b *testing.B) {
 			w.existing("workers", nil)
 		}
 		w.start()
-		time.Sleep(49 * time.Minute)
+		time.Sleep(54 * time.Minute)
 		for !slices.ContainsFunc(w.kube.Nodes(), func(n *corev1.Node) bool { return n.Spec.Unschedulable }) {
 			time.Sleep(10 * time.Millisecond)
 		}

@@ -49,7 +49,7 @@ func TestRefusedDrainLiftsOnlyOurOwnCordon(t *testing.T) {
 			scenario(t, func(t *testing.T, w *world) {
 				w.pool("workers", "{}")
 				w.busyPool(2)
-				w.deploy("small", 2, "100m")
+				w.deploy("small", 2, "1")
 				w.kube.RefuseEviction("small", true)
 				node := w.firstNode()
 				w.cordon(node, cordoned)
@@ -100,7 +100,7 @@ func TestPodThatArrivesWhileDeletesQueueCallsItsDeleteOff(t *testing.T) {
 			w.existing("workers", nil)
 		}
 		w.start()
-		time.Sleep(49 * time.Minute)
+		time.Sleep(54 * time.Minute)
 		w.await(2*time.Minute, func() int { return min(1, w.calls(simulator.DeleteServer)) }, 1)
 		queued := w.cloud.Live()
 		require.Greater(t, len(queued), 40)

@@ -261,10 +261,11 @@ func TestServersAreMirrored(t *testing.T) {
 		assert.Equal(t, name, server.Name)
 		assert.Equal(t, w.getPool("workers").UID, server.OwnerReferences[0].UID)
 		assert.WithinDuration(t, m.Created.Add(time.Hour), server.Status.PaidUntil.Time, time.Second)
-		server.Status.PaidUntil, server.Status.Created = nil, nil
+		server.Status.PaidUntil, server.Status.Created, server.Status.Conditions = nil, nil, nil
 		assert.Equal(t, v1alpha1.ServerStatus{
 			ID: m.ID, Order: m.Tags["k8s-order"], Hostname: m.Hostname, Pool: "workers", Plan: simulator.VDS, Region: simulator.Lithuania,
 			Market: "on-demand", Phase: "Ready", Node: m.Hostname, HourlyPrice: "0.2674 EUR",
+			Image: m.Image, Addresses: []string{m.PublicIP(), m.PrivateIP()},
 		}, server.Status)
 
 		writes := w.objectWrites.Load()

@@ -46,9 +46,12 @@ func TestSilentServerGoesAfterTwoHours(t *testing.T) {
 	})
 }
 
+// neverMoreThanOne is a pool that does not even replace a silent server.
+const neverMoreThanOne = "{maxSize: 1, disruption: {budgets: [{nodes: 0}]}}"
+
 func TestSilentServerThatComesBackIsUsedAgain(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
-		w.pool("workers", "{maxSize: 1}")
+		w.pool("workers", neverMoreThanOne)
 		w.busyPool(1)
 		w.start()
 		for range 2 {
@@ -260,7 +263,7 @@ func TestUnreadyNodesInNoPoolHaltNothing(t *testing.T) {
 
 func TestSilenceThatEndedUnwatchedStartsItsClockAgain(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
-		w.pool("workers", "{maxSize: 1}")
+		w.pool("workers", neverMoreThanOne)
 		w.busyPool(1)
 		first := w.start()
 		time.Sleep(time.Minute)
