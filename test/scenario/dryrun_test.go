@@ -227,6 +227,35 @@ func TestDryRunReleasesNoHeadroom(t *testing.T) {
 	})
 }
 
+func TestDryRunReportsMoreReleasesThanTheCoreMakesAtOnce(t *testing.T) {
+	dryScenario(t, "{maxSize: 30}", func(_ *testing.T, d dryWorld) {
+		d.servers(25, 0)
+		d.startDry(noHold, "--scale-down-unneeded-time=1m", "--max-scale-down-parallelism=2")
+		time.Sleep(20 * time.Minute)
+		d.expect(decided{"release Unneeded": 25})
+	})
+}
+
+func TestDryRunBesideTheInTreeProvider(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		d := dryWorld{w, fmt.Sprint("dry-", dryPools.Add(1))}
+		w.inTree("", "0:10:"+d.name)
+		d.servers(1, 1)
+		p := d.startDry()
+		d.scale("web", 2)
+		time.Sleep(time.Minute)
+		w.existing(d.name, func(m *simulator.Machine) { m.Created = time.Now() })
+		w.await(5*time.Minute, w.running, 2)
+		time.Sleep(15 * time.Minute)
+		d.expect(decided{"buy PendingPods": 1})
+		assert.Len(t, p.Fleet.View().Servers, 2)
+		d.scale("web", 1)
+		untilClock("1h5m")
+		d.expect(decided{"buy PendingPods": 1, "release Unneeded": 1})
+		assert.Equal(t, 2, w.live())
+	})
+}
+
 func TestDryRunBesideALiveAutoscaler(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		d := w.dryPool("{}")
