@@ -81,7 +81,10 @@ var events = map[string]func(s *simulation, amount int){
 	"wait":       func(s *simulation, n int) { s.pass(time.Duration(3*n) * time.Minute) },
 	"crash":      func(s *simulation, _ int) { s.process.Load().kill() },
 	"crash soon": func(s *simulation, n int) { s.fuse.Store(int64(1 + n)) },
-	"new leader": func(s *simulation, _ int) { s.process.Store(s.start()) }, // The old one goes on until it finds out.
+	"new leader": func(s *simulation, _ int) { // The old one goes on until it finds out.
+		s.judge.noteTakeOver()
+		s.process.Store(s.start())
+	},
 	"late pod":   func(s *simulation, _ int) { s.latePod.Store(true) },
 	"stock": func(s *simulation, n int) {
 		s.cloud.With(func(c *simulator.State) { c.Plans[n%2].Stock[simulator.Lithuania] = n % 3 })
@@ -214,7 +217,7 @@ func (s *simulation) restoreEtcd(int) {
 		p.kill()
 	}
 	s.restore()
-	s.judge.with(func() { s.judge.restoredAt = time.Now() })
+	s.judge.noteTakeOver()
 	for _, node := range s.kube.Nodes() {
 		for _, key := range []string{ciliumTaint, csiTaint, agentTaint} {
 			s.editNode(node.Name, withoutTaint(key)) // Its agent lifts it again.

@@ -42,7 +42,7 @@ type judge struct {
 	// asked is by node, and outdated holds when each pool's servers were last made to drift.
 	asked      map[string]bool
 	outdated   map[string]time.Time
-	restoredAt time.Time
+	takenOverAt time.Time
 	// excusedUntil is the end of the faults and pauses in which an idle server cannot be given back.
 	excusedUntil time.Time
 	freshStarts  int
@@ -263,8 +263,8 @@ func (j *judge) peakDemand() (peak int) {
 func (j *judge) checkDelete(m *simulator.Machine) {
 	j.s.note(fmt.Sprint("deleted ", m.ID))
 	j.s.machines.checkDelete(m)
-	j.checkDrained(m)
 	j.with(func() {
+		j.checkDrained(m)
 		watched := time.Since(m.Created) - j.outages[m.ID]
 		if j.s.nodeOf(m) == "" && j.isUseful(m) && watched < provisionTime-decisionLag {
 			j.s.t.Errorf("promise broken: destroyed server %d, which had had only %s in which to join", m.ID, watched)

@@ -88,6 +88,11 @@ func (s *simulation) rollAll() {
 	}
 }
 
+// noteTakeOver excuses the taints that a restore brings back, and that a deposed leader's last drains lift.
+func (j *judge) noteTakeOver() {
+	j.with(func() { j.takenOverAt = time.Now() })
+}
+
 func (j *judge) outdate(name string) {
 	j.with(func() { j.outdated[name] = time.Now() })
 }
@@ -148,7 +153,7 @@ func (j *judge) checkDrains(machines []simulator.Machine, pods []*corev1.Pod) {
 			room += podsPerServer
 		}
 	}
-	if len(begun) == 0 || time.Since(j.restoredAt) < time.Minute {
+	if len(begun) == 0 || time.Since(j.takenOverAt) < time.Minute {
 		return
 	}
 	replaced := j.beingReplaced(live)
@@ -165,7 +170,7 @@ func (j *judge) checkDrains(machines []simulator.Machine, pods []*corev1.Pod) {
 
 // checkDrained holds every delete of a working server against the drain that must have come first.
 func (j *judge) checkDrained(m *simulator.Machine) {
-	if node := j.s.kube.Node(j.s.nodeOf(m)); node != nil && nodestate.IsOpen(node) && !m.CutOff {
+	if node := j.s.kube.Node(j.s.nodeOf(m)); node != nil && nodestate.IsOpen(node) && !m.CutOff && time.Since(j.takenOverAt) > decisionLag {
 		j.s.t.Errorf("promise broken: destroyed server %d, whose node had not been drained", m.ID)
 	}
 }
