@@ -144,6 +144,8 @@ func (s *session) readPoolObjects(ctx context.Context) error {
 	if err := s.objects.List(ctx, &list); err != nil && !isNotServed(err) {
 		return fmt.Errorf("list pool objects: %w", err)
 	}
+	// The record is read once. Were a deleted object's name left in it, that would pass for a cloud-config pool.
+	s.recorded.Pools = slices.DeleteFunc(s.recorded.Pools, func(name string) bool { return s.poolObject(name) != nil })
 	s.declared = list.Items
 	return nil
 }

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"encoding/json"
+	"errors"
 	"testing"
 	"time"
 
@@ -177,5 +178,21 @@ func TestCleanupNamesThePodsThatItWouldStop(t *testing.T) {
 		r := w.command("no\n", "cleanup 900001")
 		assert.Regexp(t, `Server 900001 runs 5 pods, and is not drained: \S+/web.* and 2 more\nDelete 1 server of cluster test, with 5 pods and all data`, r.log)
 		assert.Contains(t, w.command("no\n", "offline cleanup --cluster-name=test 900001").log, "unknown which pods")
+	})
+}
+
+func TestWaitEndsWhenItsPoolIsDeleted(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.mirror = true
+		w.pool("workers", "{}")
+		w.lead()
+		time.AfterFunc(time.Minute+time.Second/2, func() {
+			// Without its finalizer it goes between two looks.
+			obj := w.getPool("workers")
+			obj.Finalizers = nil
+			assert.NoError(t, errors.Join(w.objects.Update(w.ctx, obj), w.objects.Delete(w.ctx, obj)))
+		})
+		r := w.withoutKey("", "wait workers --ready=1 --timeout=5m")
+		assert.Contains(t, r.log, `Error: there is no pool "workers"`)
 	})
 }
