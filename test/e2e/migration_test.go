@@ -42,7 +42,7 @@ func TestTheDocumentedPermissionsAreEnough(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	c.kubectl("create serviceaccount cluster-autoscaler --namespace=kube-system")
-	c.grantFromTheDocs("cluster-autoscaler", "Always", "Unless", "For a token per server", "With pool objects, `.CACertHash`")
+	c.grantFromTheDocs("cluster-autoscaler", "Always", "To keep costs", "Unless", "For a token per server", "With pool objects, `.CACertHash`")
 	r := c.start(c.Env(), append([]string{
 		"--cloud-config=" + root + "examples/cloud-config", "--nodes=0:10:workers", "--kubeconfig=" + c.kubeconfigOf("cluster-autoscaler"),
 	}, quick...)...)

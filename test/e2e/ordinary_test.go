@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -125,7 +126,9 @@ func TestCiliumsTaintBuysNoSecondServer(t *testing.T) {
 	c.install("{}")
 	r := c.startPod(quick...)
 	c.deployWithAgent(2, "", func(node string) { c.kubectl("taint node " + node + " " + taint) })
-	c.await("Cilium's taint to be the only one", func() bool { return len(c.nodes()[0].Spec.Taints)+len(c.nodes()[1].Spec.Taints) == 2 })
+	c.await("Cilium's taint to be the only one that keeps pods off", func() bool {
+		return !slices.ContainsFunc(c.nodes(), func(n corev1.Node) bool { return len(n.Spec.Taints)-nodestate.SteeringTaints(&n) != 1 })
+	})
 	c.awaitLoops(r, 10)
 	assert.Zero(t, c.running())
 	assert.Equal(t, 2, c.orders())
