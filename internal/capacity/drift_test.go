@@ -40,11 +40,12 @@ func upgraded(age time.Duration) edit {
 	}
 }
 
+func onlyNorth(f *fleet) {
+	f.spec.Plans, f.spec.Regions, f.spec.Markets = []string{"small"}, []string{"north"}, []v1alpha1.Market{v1alpha1.OnDemand}
+	f.Catalogue = offering.NewCatalogue([]cherry.Plan{{Slug: "small", Regions: []cherry.Region{{Slug: "north"}, {Slug: "south"}}}})
+}
+
 func TestWhatAServerDiffersIn(t *testing.T) {
-	onlyNorth := func(f *fleet) {
-		f.spec.Plans, f.spec.Regions, f.spec.Markets = []string{"small"}, []string{"north"}, []v1alpha1.Market{v1alpha1.OnDemand}
-		f.Catalogue = offering.NewCatalogue([]cherry.Plan{{Slug: "small", Regions: []cherry.Region{{Slug: "north"}, {Slug: "south"}}}})
-	}
 	for name, c := range map[string]struct {
 		edits []edit
 		want  []string

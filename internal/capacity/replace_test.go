@@ -10,6 +10,7 @@ import (
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/ledger"
 	"cherry-autoscaler/internal/lifecycle"
+	"cherry-autoscaler/internal/offering"
 )
 
 func disruption(d v1alpha1.Disruption) edit {
@@ -60,6 +61,8 @@ func TestWhyAServerIsReplaced(t *testing.T) {
 		"and the pool is full":       {[]edit{servers(10, south), replaceOn(fallback)}, fallback},
 		"it is still sold out":       {[]edit{servers(1, south), replaceOn(fallback), stock(0, 9)}, ""},
 		"a successor took the last":  {[]edit{servers(1, south, replacedBy(fallback)), replaceOn(fallback), stock(0, 9)}, fallback},
+		"a request was withdrawn":    {[]edit{servers(1, north, replacedBy(requested)), replaceOn(fallback)}, ""},
+		"its offering has left":      {[]edit{servers(1, north), replaceOn(fallback), func(f *fleet) { f.spec.Offerings = []offering.Offering{south} }}, ""},
 		"it is the first choice":     {[]edit{servers(1, north), replaceOn(fallback)}, ""},
 		"it is there for the spread": {[]edit{servers(1, south), replaceOn(fallback), func(f *fleet) { f.spec.SpreadRegions = true }}, ""},
 	} {
@@ -85,7 +88,7 @@ func TestWhichServersAreExcused(t *testing.T) {
 		"a person names it":          {[]edit{servers(1, north, named, localVolume)}, "", ""},
 		"its pool gives volumes up":  {[]edit{servers(1, north, asked, localVolume), func(f *fleet) { f.spec.DeleteLocalVolumes = true }}, "", ""},
 		"prepaid, even by name":      {[]edit{servers(1, north, named, prepaid)}, skipped, "prepaid"},
-		"silent":                     {[]edit{servers(1, north, asked, silentFor(time.Hour))}, skipped, "no Ready node"},
+		"silent":                     {[]edit{servers(1, north, asked, silentFor(time.Hour))}, skipped, "no Ready node that could be drained. To delete it, run: autoscaler cleanup 1"},
 		"an old kubelet":             {[]edit{old, newOneGets("v1.37.2")}, "", ""},
 		"new servers get it too":     {[]edit{old, newOneGets("v1.36.0")}, skipped, "new servers get kubelet v1.36.0 too"},
 		"but its image is old":       {[]edit{servers(1, north, builtFrom(oldImage), kubelet("v1.36.0")), newOneGets("v1.36.0")}, "", ""},
@@ -148,6 +151,7 @@ func TestAFailedFirstServerStopsARollout(t *testing.T) {
 		"another has joined":       {servers(1, north, builtFrom(template)), true, false},
 		"another has yet to start": {servers(1, north, builtFrom(template), settling), false, true},
 		"another is silent":        {servers(1, north, builtFrom(template), silentFor(time.Hour)), false, true},
+		"one is in the old region": {func(f *fleet) { servers(1, south, builtFrom(template))(f); onlyNorth(f) }, false, true},
 		"one has no hash":          {servers(1, north), false, true},
 		"one predates the upgrade": {servers(1, north, builtFrom(template), kubelet("v1.36.0")), false, true},
 	} {
@@ -165,4 +169,10 @@ func TestRolloutStatusCountsEachServerOnce(t *testing.T) {
 		servers(2, north, asked), servers(1, north, asked, replacedBy(requested)), servers(1, north, replacedBy(requested), releasing),
 		servers(1, north, asked, localVolume), servers(1, north))
 	assert.Equal(t, &v1alpha1.RolloutStatus{Remaining: 4, InProgress: 2, Budget: 3, Blocked: 1, Skipped: 1}, p.RolloutStatus())
+}
+
+func TestAKeptServerThatTakesUpTheBudgetIsNamedAsTheLimit(t *testing.T) {
+	_, p := build(servers(10, north, asked), servers(1, north, silentFor(100*time.Hour)))
+	assert.Zero(t, p.Groups[0].SurgeRoom)
+	assert.Contains(t, p.Groups[0].SurgeLimit.Message, "silent")
 }

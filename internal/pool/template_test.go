@@ -41,7 +41,7 @@ func TestNoReleaseChangesATemplateHash(t *testing.T) {
 		withFields(`bootstrap: {k3s: {}, apiServerEndpoint: "192.0.2.1:6443"}`):  "v2-14864a404f441364413644136",
 		withFields(`bootstrap: {rke2: {}, apiServerEndpoint: "192.0.2.1:9345"}`): "v2-14864856cf441364413644136",
 		withFields(`bootstrap: {userData: "#!/bin/sh\n"}`):                       "v2-1486452c54441364413644136",
-		detailed: "v2-0802f6e12371d7401553a69bb",
+		detailed: "v2-0802f6e12375fe001553a69bb",
 	} {
 		hash := hashOf(t, text)
 		assert.Equal(t, want, hash, text)
@@ -77,6 +77,7 @@ func TestAnEditIsNamedByThePartThatItChanges(t *testing.T) {
 
 		"the order of lists":    {reordered, ""},
 		"a default written out": {reserves("0.1"), ""},
+		"the number of GPUs":    {func(s *spec) { s.GPU.Count = 2 }, ""},
 		"size":                  {func(s *spec) { s.MinSize, s.MaxSize = 2, 50 }, ""},
 		"price":                 {func(s *spec) { s.MaxHourlySpend = "3" }, ""},
 		"schedules":             {scheduled("0 9 * * *", "1h", ""), ""},
@@ -101,4 +102,11 @@ func TestAHashThatCannotBeComparedIsCurrent(t *testing.T) {
 		assert.Empty(t, pool.TemplateDifferences(tag, current), name)
 		assert.Empty(t, pool.TemplateDifferences(current, tag), name)
 	}
+}
+
+func TestTheNameOfASecretIsNoPartOfTheHash(t *testing.T) {
+	hashWith := func(secret string) string {
+		return hashOf(t, withFields("bootstrap: {userDataSecretRef: {name: "+secret+", key: script}}"))
+	}
+	assert.Equal(t, hashWith("old"), hashWith("new"))
 }

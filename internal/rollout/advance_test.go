@@ -23,6 +23,13 @@ func successorFailed(f *facts)   { f.server.Replacement.Failure = "it never join
 func successorVanished(f *facts) { f.server.Successors = nil }
 func successorTooSmall(f *facts) { f.fitsSuccessors = false }
 
+func successorCordoned(f *facts) { f.server.Successors[0].Node.Spec.Unschedulable = true }
+
+func nodeGone(f *facts) {
+	f.server.Node = nil
+	f.server.Drainable = false
+}
+
 func noSuccessor(f *facts) {
 	f.server.Successors = nil
 	f.server.Replacement.Successors = nil
@@ -44,6 +51,8 @@ func TestNothingIsDrainedUntilItsSuccessorsAreReady(t *testing.T) {
 		"failed":                    {[]edit{successorFailed}, rollout.Wait, blocked, "it never joined", false},
 		"gone":                      {[]edit{successorVanished}, rollout.Wait, blocked, "called off", false},
 		"no longer capacity":        {[]edit{successor(func(s *capacity.Server) { s.Group = nil })}, rollout.Wait, blocked, "called off", false},
+		"cordoned":                  {[]edit{successorCordoned}, rollout.Wait, blocked, "cordoned", false},
+		"the old Node is gone":      {[]edit{nodeGone, leavesIn(time.Hour)}, rollout.Reserve, waiting, "not ready", true},
 		"a drain was cut short":     {[]edit{noSuccessor}, rollout.Wait, waiting, "did not finish", false},
 		"Ready before its time":     {[]edit{leavesIn(11 * time.Minute)}, rollout.Reserve, provisioning, "ends at Mar 2 12:11 UTC", true},
 		"Ready at its time":         {[]edit{leavesIn(10 * time.Minute)}, rollout.Drain, draining, "", true},
@@ -70,6 +79,11 @@ func TestWhatHoldsUpADrainThatIsDue(t *testing.T) {
 }
 
 func TestWaitingPodsCannotKeepAPoolAboveItsMaximum(t *testing.T) {
+	anotherUnderWay := func(f *facts) {
+		f.Pool.Rollout.Due = []*capacity.Server{f.server, factsAfter(underWay).server}
+		f.Pool.Members++
+		f.Pool.Ready++
+	}
 	parked := func(f *facts) {
 		f.server.Replacement.Parked = true
 		f.InProgress = 0
@@ -78,6 +92,8 @@ func TestWaitingPodsCannotKeepAPoolAboveItsMaximum(t *testing.T) {
 		"they have filled the new server": {nil, rollout.Drain, draining, "", true},
 		"the attempt was called off":      {[]edit{parked}, rollout.Drain, draining, "", true},
 		"a pod still blocks":              {[]edit{podBlocks}, rollout.Reserve, blocked, "shop/db", true},
+		"only an order passes it":         {[]edit{maximum(6), oneArriving}, rollout.Wait, waiting, "other pods", false},
+		"another's new server passes it":  {[]edit{maximum(6), anotherUnderWay}, rollout.Wait, waiting, "other pods", false},
 		"another server is going":         {[]edit{oneUnneeded}, rollout.Wait, waiting, "other pods", false},
 		"the new server is too small":     {[]edit{successorTooSmall}, rollout.Wait, blocked, "do not fit", false},
 	}.run(t, underWay, maximum(5))
@@ -100,6 +116,7 @@ func TestEachWastedServerDoublesTheWaitForTheNext(t *testing.T) {
 		"the hundredth":        {[]edit{successorFailed, after(99)}, 100, now.Add(24 * time.Hour)},
 		"a blocked drain":      {[]edit{podBlocks, dueFor(time.Hour)}, 1, now.Add(time.Hour)},
 		"a server too small":   {[]edit{successorTooSmall}, 1, now.Add(time.Hour)},
+		"a cordoned server":    {[]edit{successorCordoned}, 1, now.Add(time.Hour)},
 		"none was made":        {[]edit{successorVanished}, 0, now.Add(time.Minute)},
 		"other pods needed it": {nil, 0, time.Time{}},
 	} {

@@ -14,6 +14,10 @@ import (
 	"cherry-autoscaler/internal/rollout"
 )
 
+func freeze(schedule string) edit {
+	return budgets(v1alpha1.Budget{Nodes: intstr.FromInt32(0), Schedule: schedule, Duration: "10h"})
+}
+
 func TestWhatKeepsAReplacementFromBeginning(t *testing.T) {
 	excused := func(f *facts) { f.server.Excused = capacity.Progress{Stage: skipped, Message: "it is prepaid"} }
 	cordoned := func(f *facts) {
@@ -21,9 +25,6 @@ func TestWhatKeepsAReplacementFromBeginning(t *testing.T) {
 	}
 	unproven := func(f *facts) { f.Pool.Rollout.Proven = false }
 	stopped := func(f *facts) { f.Pool.Rollout.Stop = ledger.Stop{Reason: "it never joined", At: now.Add(-time.Hour)} }
-	freeze := func(schedule string) edit {
-		return budgets(v1alpha1.Budget{Nodes: intstr.FromInt32(0), Schedule: schedule, Duration: "10h"})
-	}
 	stepCases{
 		"nothing":                        {nil, rollout.Buy, provisioning, "on its way", true},
 		"it is skipped":                  {[]edit{excused}, rollout.Wait, skipped, "prepaid", false},
@@ -60,6 +61,7 @@ func TestNothingIsBoughtWhereThePodsFitAndTheMinimumAllows(t *testing.T) {
 		"the spare is being scaled down": {[]edit{minimum(4), oneUnneeded}, rollout.Buy, provisioning, "", true},
 		"the spare is being replaced":    {[]edit{minimum(4), inProgress(1)}, rollout.Buy, provisioning, "", true},
 		"the spare is not Ready yet":     {[]edit{minimum(5), oneArriving}, rollout.Wait, waiting, "on its way", false},
+		"the spare has no node":          {[]edit{minimum(5), func(f *facts) { f.Pool.Members++ }}, rollout.Buy, provisioning, "", true},
 		"they fit one on its way":        {[]edit{fitsSoon, oneArriving}, rollout.Wait, waiting, "on its way", false},
 		"evicted pods may need the room": {[]edit{func(f *facts) { f.PodsInFlight = true }}, rollout.Wait, waiting, "another node's drain", false},
 		"its region has one to spare":    {[]edit{regionsShare(1)}, rollout.Drain, draining, "", true},
@@ -85,6 +87,7 @@ func TestAServerLeavesNearTheEndOfItsPaidHour(t *testing.T) {
 		"its pods fit, in time":    {[]edit{fitsNow, paidFor(5 * minute)}, rollout.Drain, time.Time{}},
 		"its pods fit, too late":   {[]edit{fitsNow, paidFor(30 * time.Second)}, rollout.Wait, time.Time{}},
 		"a request does not wait":  {[]edit{paidFor(55 * minute), requestedAt(now)}, rollout.Buy, time.Time{}},
+		"nor one before a freeze":  {[]edit{paidFor(55 * minute), freeze("0 13 * * *")}, rollout.Buy, time.Time{}},
 		"nor does a pool, no hold": {[]edit{paidFor(55 * minute), func(f *facts) { f.Pool.Hold = false }}, rollout.Buy, time.Time{}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -119,6 +122,15 @@ func TestTheNextAttemptKeepsTheSetbacksAndNotTheOrders(t *testing.T) {
 	assert.Equal(t, 2, step.Replacement.Setbacks)
 	assert.Empty(t, step.Replacement.Successors)
 	assert.Empty(t, step.Replacement.Failure)
+}
+
+func TestAFallbackKeepsItsWaitWhileThePreferredServerIsSoldOut(t *testing.T) {
+	soldOut := func(f *facts) {
+		f.server.Replace = ""
+		f.server.Replacement.Reason = v1alpha1.ReasonFallback
+	}
+	assert.Equal(t, 2, next(calledOff, soldOut).Replacement.Setbacks)
+	assert.Zero(t, next(calledOff, soldOut, func(f *facts) { f.Now = now.Add(48 * time.Hour) }).Replacement)
 }
 
 func TestChoices(t *testing.T) {

@@ -37,7 +37,10 @@ func (c *cluster) Blocker(*capacity.Server) string      { return c.blocker }
 func (c *cluster) Fit(*capacity.Server) rollout.Fit     { return c.fit }
 func (c *cluster) FitsSuccessors(*capacity.Server) bool { return c.fitsSuccessors }
 func (c *cluster) IsDraining(*capacity.Server) bool     { return c.draining }
-func (*cluster) Window(*capacity.Server) lifecycle.Window {
+func (*cluster) Window(s *capacity.Server) lifecycle.Window {
+	if s.Node == nil {
+		panic("a window needs a node, as the provider's does")
+	}
 	return lifecycle.Window{Opens: 10 * time.Minute, Closes: time.Minute}
 }
 

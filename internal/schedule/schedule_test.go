@@ -113,3 +113,8 @@ func TestBadZones(t *testing.T) {
 		assert.ErrorContains(t, err, `"`+name+`" is no time zone`)
 	}
 }
+
+func TestWholeDaysLeaveNoGapWhenTheClocksGoBack(t *testing.T) {
+	lastHourOfSunday := utc(t, "2026-10-25 21:30")
+	assert.True(t, window(t, "0 0 * * sat,sun", "Europe/Vilnius", 24*time.Hour).OpenBetween(lastHourOfSunday, lastHourOfSunday))
+}
