@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/record"
-	"k8s.io/klog/v2"
 
 	kubeutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/kubernetes"
 
@@ -70,7 +69,7 @@ func New(manager *fleet.Manager, recorder record.EventRecorder, opts Options) *P
 		fleet: manager, recorder: recorder, opts: opts, limiter: cloudprovider.NewResourceLimiter(nil, nil), deletes: batcher{release: manager.Release},
 	}
 	if opts.DryRun {
-		p.rehearsal = &rehearsal{provider: p, log: klog.Background(), released: map[int]time.Time{}, replaced: map[int]bool{}}
+		p.rehearsal = newRehearsal(p)
 	}
 	p.groups.Store(&groupSet{})
 	p.syncGroups()

@@ -33,6 +33,10 @@ type rehearsal struct {
 	usedAtRelease map[int]float64
 }
 
+func newRehearsal(p *Provider) *rehearsal {
+	return &rehearsal{provider: p, log: klog.Background(), released: map[int]time.Time{}, replaced: map[int]bool{}, usedAtRelease: map[int]float64{}}
+}
+
 // scalesUp reports a scale-up of the core's own.
 func (r *rehearsal) scalesUp(result *status.ScaleUpStatus) {
 	if r == nil || result.Result != status.ScaleUpSuccessful {
@@ -77,9 +81,6 @@ func (r *rehearsal) releases(s *capacity.Server) bool {
 	}
 	if !r.hasLeft(s) {
 		r.report(dryrun.Release, s, "Unneeded", "it is not needed")
-	}
-	if r.usedAtRelease == nil {
-		r.usedAtRelease = map[int]float64{}
 	}
 	r.released[s.ID] = time.Now()
 	r.usedAtRelease[s.ID] = s.Load.Used

@@ -4,6 +4,7 @@ package mutation
 
 const (
 	lifecycle = "internal/lifecycle/"
+	rollout   = "internal/rollout/"
 	provider  = "cloudprovider/cherryservers/"
 
 	boughtTwice = "promise broken: bought twice.*"
@@ -50,6 +51,27 @@ var guards = []guard{
 		conditions: []condition{always(lifecycle+"join.go", "case «!m.overdue(env.Now)»:")},
 	},
 
+	// Replacements.
+	{
+		name: "the new server comes first", scenario: "TestSimulationWithRollouts", broken: "promise broken: capacity fell.*",
+		conditions: []condition{
+			never(rollout+"advance.go", "case «state == arriving»:"),
+			always(rollout+"advance.go", "case «env.spare() > 0 && (fit == FitsNow || mustMakeRoom(s, env))»:"),
+		},
+	},
+	{
+		name: "the budget holds", scenario: "TestSimulationWithRollouts", broken: "promise broken: (.*over its budget|bought twice).*",
+		conditions: []condition{never(rollout+"begin.go", "case «env.InProgress >= rollout.Budget»:")},
+	},
+	{
+		name: "a failed first server stops a roll-out", scenario: "TestBadImageStopsTheRolloutAtItsFirstServer", broken: assertion,
+		conditions: []condition{never(rollout+"begin.go", "case «!rollout.Stop.At.IsZero()» && !s.Request.Since.After(rollout.Stop.At):")},
+	},
+	{
+		name: "a request lets go only what was not working", scenario: "TestServerThatFallsSilentAfterARequestIsKept", broken: assertion,
+		conditions: []condition{never(lifecycle+"request.go", "case «!m.Request.LetGo»:")},
+	},
+
 	// Deletes.
 	{
 		name: "a prepaid server is kept", broken: destroyed,
@@ -65,7 +87,7 @@ var guards = []guard{
 	},
 	{
 		name: "a local volume keeps its server", broken: destroyed,
-		conditions: []condition{never(lifecycle+"machine.go", "return «m.Pool == nil || !m.Pool.DeleteLocalVolumes»")},
+		conditions: []condition{never(lifecycle+"machine.go", "return «!m.Request.Named» && (m.Pool == nil || !m.Pool.DeleteLocalVolumes)")},
 	},
 	{
 		name: "a person's cordon keeps its server", broken: destroyed,

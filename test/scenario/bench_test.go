@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/pool"
 	"cherry-autoscaler/internal/simulator"
 )
@@ -184,8 +185,12 @@ func ownerOf(s *profile.Sample) string {
 }
 
 func BenchmarkLargeFleet(b *testing.B) {
-	for _, size := range [][2]int{{500, 30}, {5000, 30}, {5000, 10}, {5000, 1}} {
-		b.Run(fmt.Sprintf("%d servers with %d pods each", size[0], size[1]), func(b *testing.B) {
+	for _, c := range []struct {
+		servers, pods int
+		// due servers have all expired, and their pods cannot be evicted.
+		due bool
+	}{{500, 30, false}, {5000, 30, false}, {5000, 10, false}, {5000, 1, false}, {5000, 10, true}} {
+		b.Run(fmt.Sprintf("%d servers with %d pods each, due %t", c.servers, c.pods, c.due), func(b *testing.B) {
 			const minutes = 5
 			var cpu, heap bytes.Buffer
 			// The profiler's goroutine must not live on fake time.
@@ -202,13 +207,16 @@ func BenchmarkLargeFleet(b *testing.B) {
 			onFakeTime(b, func(w *world) {
 				w.cloud.With(func(s *simulator.State) { s.Quirks.Slim = false })
 				w.tick = time.Hour
-				w.populate(size[0]/50, 50, size[1])
+				w.populate(c.servers/50, 50, c.pods)
+				for i := 0; c.due && i < c.servers/50; i++ {
+					w.edit(fmt.Sprint("pool-", i), func(p *v1alpha1.CherryNodePool) { p.Spec.Disruption = &v1alpha1.Disruption{ExpireAfter: "1h"} })
+				}
 				p := w.start("--write-status-configmap=true")
 				time.Sleep(time.Minute)
 				start <- true
 				w.must(<-started)
 				time.Sleep(minutes * time.Minute)
-				require.Len(w.t, p.Fleet.View().Servers, size[0])
+				require.Len(w.t, p.Fleet.View().Servers, c.servers)
 				start <- true
 				w.must(<-started)
 			})
