@@ -84,6 +84,13 @@ type ServerStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
+// The labels of a CherryServer.
+const (
+	// ClusterLabel keeps two autoscalers in one cluster from removing each other's objects.
+	ClusterLabel = Group + "/cluster"
+	PoolLabel    = Group + "/pool"
+)
+
 // ConditionDrifted says that a server differs from what its pool would buy now. Servers also have ConditionReady.
 const ConditionDrifted = "Drifted"
 

@@ -32,7 +32,7 @@ func (a *ahead) Process(ctx context.Context, ca *cacontext.AutoscalingContext, w
 		return unplaced, err
 	}
 	a.buyer.begin(ca)
-	a.replacer.plan(ctx, ca)
+	a.replacer.plan(ctx, ca, len(waiting) > 0)
 	// Where minimums are filled, the core reports no scale-up that it has skipped. So both reasons for that are worked out here.
 	if len(unplaced) > 0 && ca.MaxNodesTotal > 0 && len(a.buyer.nodes) >= ca.MaxNodesTotal {
 		a.surveyor.noteScaleUp(&status.ScaleUpStatus{Result: status.ScaleUpLimitedByMaxNodesTotal})

@@ -20,6 +20,9 @@ import (
 	"cherry-autoscaler/internal/rollout"
 )
 
+// bindTime is more than the scheduler takes to try waiting pods on a new node.
+const bindTime = 30 * time.Second
+
 // moves implements rollout.Cluster for one loop, on the core's snapshot.
 type moves struct {
 	ctx      context.Context //nolint:containedctx // It lasts for one loop.
@@ -32,7 +35,7 @@ type moves struct {
 	ready, soon map[string]bool
 }
 
-func newMoves(ctx context.Context, ca *cacontext.AutoscalingContext, r *replacer, view *capacity.View, deleting sets.Set[string]) *moves {
+func newMoves(ctx context.Context, ca *cacontext.AutoscalingContext, r *replacer, view *capacity.View, deleting sets.Set[string], podsWait bool) *moves {
 	m := &moves{ctx: ctx, ca: ca, replacer: r, now: time.Now(), deleting: deleting, ready: map[string]bool{}, soon: map[string]bool{}}
 	for _, node := range r.buyer.nodes {
 		if isUpcomingCopy(node) {
@@ -41,9 +44,13 @@ func newMoves(ctx context.Context, ca *cacontext.AutoscalingContext, r *replacer
 		}
 		s := view.ServerOf(node)
 		staying := s == nil || (!s.Replacement.Active() && !s.Phase.Leaving())
-		if staying && isReadyToCore(node) && !deleting.Has(node.Name) {
+		if !staying || !isReadyToCore(node) || deleting.Has(node.Name) {
+			continue
+		}
+		m.soon[node.Name] = true
+		// The core may have placed waiting pods on a server that is on its way, but the scheduler gives them the first room that opens.
+		if s == nil || !podsWait || m.now.Sub(s.SettledAt) > bindTime {
 			m.ready[node.Name] = true
-			m.soon[node.Name] = true
 		}
 	}
 	return m

@@ -28,8 +28,6 @@ import (
 
 // Options are the choices that flags make for the provider.
 type Options struct {
-	// PaidHourHold is unused.
-	PaidHourHold bool
 	// DryRun reports each decision in place of carrying it out.
 	DryRun bool
 	// UnneededTimeWithoutHold replaces the default for pools that have no hold to keep idle servers around.

@@ -51,7 +51,7 @@ type failedDrain struct {
 }
 
 // plan advances every replacement that is under way, and begins those that are due.
-func (r *replacer) plan(ctx context.Context, ca *cacontext.AutoscalingContext) {
+func (r *replacer) plan(ctx context.Context, ca *cacontext.AutoscalingContext, podsWait bool) {
 	view := r.provider.fleet.View()
 	r.purchases = nil
 	r.loops++
@@ -61,7 +61,7 @@ func (r *replacer) plan(ctx context.Context, ca *cacontext.AutoscalingContext) {
 	}
 	deletions := ca.ScaleDownActuator.CheckStatus()
 	_, drained := deletions.DeletionsInProgress()
-	r.moves = newMoves(ctx, ca, r, view, nodesBeingDeleted(deletions))
+	r.moves = newMoves(ctx, ca, r, view, nodesBeingDeleted(deletions), podsWait)
 	envs := make([]*rollout.Env, len(view.Pools))
 	// What is under way in any pool has the first claim on room.
 	for i, p := range view.Pools {
@@ -137,7 +137,7 @@ func (r *replacer) step(ctx context.Context, ca *cacontext.AutoscalingContext, s
 	}
 	switch step.Action {
 	case rollout.Buy:
-		r.progress[s.ID] = cmp.Or(r.refusals[s.ID].Progress, rollout.AwaitingHour)
+		r.progress[s.ID] = cmp.Or(r.refusals[s.ID].Progress, rollout.AwaitingTurn)
 		r.purchases = append(r.purchases, plannedPurchase{s, step})
 	case rollout.Drain:
 		env.Draining++

@@ -37,7 +37,7 @@ func (c candidates) GetScaleDownCandidates(_ context.Context, ca *cacontext.Auto
 	view, now := c.provider.fleet.View(), time.Now()
 	return slices.DeleteFunc(slices.Clone(all), func(node *corev1.Node) bool {
 		s := view.ServerOf(node)
-		if !mayScaleDown(s) {
+		if !mayScaleDown(s) || c.provider.rehearsal.hasReplaced(s) {
 			return true
 		}
 		if !isReadyToCore(node) {
@@ -47,7 +47,7 @@ func (c candidates) GetScaleDownCandidates(_ context.Context, ca *cacontext.Auto
 		left -= leadTime + c.provider.options(s.Group.Pool.Spec, ca.NodeGroupDefaults).ScaleDownUnneededTime
 		// Most nodes are far from even the earliest window, which spares a look at their pods.
 		held = held && (left > lifecycle.WindowFor(graceLimit(ca)).Opens || left > windowOf(ca, s, now).Opens)
-		if held && now.Sub(node.CreationTimestamp.Time) > leadTime && isEmpty(ca, node) {
+		if held && now.Sub(node.CreationTimestamp.Time) > leadTime && s.Load.Empty() {
 			c.provider.announceHold(s, now)
 		}
 		return held
@@ -67,11 +67,6 @@ func (c candidates) GetPodDestinationCandidates(_ *cacontext.AutoscalingContext,
 }
 
 func (candidates) CleanUp() {}
-
-func isEmpty(ca *cacontext.AutoscalingContext, node *corev1.Node) bool {
-	info, err := ca.ClusterSnapshot.GetNodeInfo(node.Name)
-	return err == nil && hasNoWorkload(info)
-}
 
 func hasNoWorkload(info *framework.NodeInfo) bool {
 	for _, pod := range info.GetPods() {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
 	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/status"
 	podutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/pod"
@@ -37,24 +38,26 @@ type refusal struct {
 func (r *replacer) buy(ctx context.Context, ca *cacontext.AutoscalingContext) (bought bool) {
 	for _, planned := range r.purchases[:min(len(r.purchases), maxPurchases)] {
 		s := planned.server
-		if held := r.buySuccessor(ctx, ca, planned); held.Stage != "" {
+		switch held := r.buySuccessor(ctx, ca, planned); held {
+		case capacity.Progress{}:
+			delete(r.refusals, s.ID)
+			r.progress[s.ID] = planned.step.Progress
+			bought = true
+		case rollout.AwaitingTurn:
+		default:
 			r.refusals[s.ID] = refusal{held, time.Now(), s.Group.Pool.Config}
 			r.progress[s.ID] = held
-			continue
 		}
-		delete(r.refusals, s.ID)
-		r.progress[s.ID] = planned.step.Progress
-		bought = true
 	}
 	return bought
 }
 
-// buySuccessor returns what held the purchase up, if anything did.
+// buySuccessor returns what held the purchase up, if anything did. With AwaitingTurn, the next loop may try again.
 func (r *replacer) buySuccessor(ctx context.Context, ca *cacontext.AutoscalingContext, planned plannedPurchase) capacity.Progress {
 	// Earlier purchases have changed the room.
 	s := r.provider.fleet.View().ServerByID(planned.server.ID)
 	if s == nil || s.Group == nil || s.Node == nil {
-		return rollout.AwaitingHour
+		return rollout.AwaitingTurn
 	}
 	groups, held := rollout.Choices(s)
 	if len(groups) == 0 {
@@ -75,6 +78,11 @@ func (r *replacer) buySuccessor(ctx context.Context, ca *cacontext.AutoscalingCo
 	_ = ca.ClusterSnapshot.RemoveNodeInfo(ctx, s.Node.Name) // If it is not there, so much the better.
 	request := &ownScaleUp{groups: groups, succession: &fleet.Succession{Server: s.ID, Replacement: planned.step.Replacement}}
 	result := r.buyer.buy(ctx, ca, request, pods)
+	// The order has failed after all, as when the last of the stock has just gone. The next loop has fresher facts.
+	if result.ScaleUpError != nil {
+		klog.FromContext(ctx).V(1).Info("Cannot order a successor", "server", s.ID, "err", (*result.ScaleUpError).Error())
+		return rollout.AwaitingTurn
+	}
 	if result.Result != status.ScaleUpSuccessful {
 		return explainRefusal(s, result)
 	}
@@ -89,8 +97,6 @@ func explainRefusal(s *capacity.Server, result *status.ScaleUpStatus) capacity.P
 	switch {
 	case result.Result == status.ScaleUpLimitedByMaxNodesTotal:
 		return blocked("the cluster is at --max-nodes-total")
-	case result.ScaleUpError != nil:
-		return blocked((*result.ScaleUpError).Error())
 	}
 	waiting := slices.SortedFunc(slices.Values(result.PodsRemainUnschedulable), func(a, b status.NoScaleUpInfo) int { return nodestate.ComparePods(a.Pod, b.Pod) })
 	for _, info := range waiting {

@@ -51,9 +51,13 @@ func (p *Pool) wantedSteering() Steering {
 func (v *View) ChooseSteering(nodes []*corev1.Node, now time.Time) map[string]Steering {
 	var forAll string
 	byPool := map[string]string{}
+	expecting := slices.ContainsFunc(v.Pools, func(p *Pool) bool { return p.Arriving > 0 })
 	for _, node := range nodes {
 		own := v.poolOf(node)
-		why := objectionToMild(node, own, now)
+		if own == nil && expecting && now.Sub(node.CreationTimestamp.Time) < matchTime {
+			continue
+		}
+		why := objectionToMild(node, own)
 		if own != nil && own.isDedicated() {
 			byPool[own.Name] = firstText(byPool[own.Name], why)
 		} else if nodestate.IsOpen(node) {
@@ -74,11 +78,11 @@ func (v *View) ChooseSteering(nodes []*corev1.Node, now time.Time) map[string]St
 	return chosen
 }
 
-func objectionToMild(node *corev1.Node, own *Pool, now time.Time) string {
+func objectionToMild(node *corev1.Node, own *Pool) string {
 	switch {
 	case nodestate.HasUsersSoftTaint(node):
 		return "node " + node.Name + " has a PreferNoSchedule taint of its own, which steering would weaken; steering: Strong steers all the same"
-	case own != nil && own.wantedSteering().Mode == v1alpha1.SteeringMild, now.Sub(node.CreationTimestamp.Time) < matchTime && own == nil:
+	case own != nil && own.wantedSteering().Mode == v1alpha1.SteeringMild:
 		return ""
 	}
 	return "node " + node.Name + " takes any pod and is not steered alike, so replicas could land together on it; steering: Strong steers all the same"

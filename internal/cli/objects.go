@@ -20,8 +20,6 @@ import (
 
 const (
 	// These are the labels of a CherryServer.
-	clusterLabel = v1alpha1.Group + "/cluster"
-	poolLabel    = v1alpha1.Group + "/pool"
 
 	// mirrorLag is how long after the end of a paid hour a CherryServer may still show that hour.
 	mirrorLag = 5 * time.Minute
@@ -75,9 +73,9 @@ func (s *session) bestServerObjects(ctx context.Context, poolName string) ([]v1a
 func (s *session) listServerObjects(ctx context.Context, poolName string) ([]v1alpha1.CherryServer, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	selector := client.MatchingLabels{clusterLabel: s.Fleet.Cluster}
+	selector := client.MatchingLabels{v1alpha1.ClusterLabel: s.Fleet.Cluster}
 	if poolName != "" {
-		selector[poolLabel] = poolName
+		selector[v1alpha1.PoolLabel] = poolName
 	}
 	var list v1alpha1.CherryServerList
 	err := s.objects.List(ctx, &list, selector)

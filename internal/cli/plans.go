@@ -13,7 +13,6 @@ import (
 
 	"github.com/shopspring/decimal"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/capacity"
@@ -92,7 +91,7 @@ func (f *planFilter) check() error {
 	oneOf("arch", f.requirements.Architecture, "amd64", "arm64")
 	oneOf("sort", f.sort, "price", "cpu", "memory", "stock", "name")
 	if f.minMemory != "" {
-		amount, err := resource.ParseQuantity(f.minMemory)
+		amount, err := pool.ParseQuantity(f.minMemory)
 		f.requirements.MinMemory = &amount
 		if err != nil || amount.CmpInt64(1<<20) < 0 {
 			errs = append(errs, fmt.Errorf("--min-memory: %q must be a quantity with a unit, such as 64Gi", f.minMemory))

@@ -56,14 +56,23 @@ func clip(message string) string {
 func checkSpec(obj *v1alpha1.CherryNodePool, r *Resolution) finding {
 	mistyped := pool.Mistyped(obj.Annotations)
 	switch {
-	case r.Rejected != nil && r.Pool.Broken == "":
-		return finding{string(capacity.InvalidSpec), oneLine(r.Rejected) + "; the last good settings stay in force"}
 	case r.Rejected != nil:
-		return finding{string(capacity.InvalidSpec), oneLine(r.Rejected)}
+		return finding{string(capacity.InvalidSpec), strings.Join(slices.Concat(pool.Problems(r.Rejected), inForce(r.Pool), pool.Problems(mistyped)), "; ")}
 	case mistyped != nil:
 		return finding{ReasonUnknownAnnotation, oneLine(mistyped)}
 	}
 	return finding{message: cmp.Or(r.warning, "the spec is accepted")}
+}
+
+// inForce says what holds while an edit is refused. The pause switch works even then.
+func inForce(p *pool.Pool) []string {
+	switch {
+	case p.Broken != "":
+		return nil
+	case p.Paused:
+		return []string{"the pool is paused, and otherwise the last good settings stay in force"}
+	}
+	return []string{"the last good settings stay in force"}
 }
 
 func checkBuying(state *capacity.Pool) finding {
@@ -125,8 +134,12 @@ func describeKept(state *capacity.Pool, currency string) finding {
 
 // summarize gives what kubectl's Reason and Message columns show.
 func summarize(conditions []metav1.Condition) (reason, message string) {
+	ranked := conditions
+	if conditions[0].Reason == ReasonUnknownAnnotation {
+		ranked = slices.Concat(conditions[1:], conditions[:1]) // It stops nothing, so it comes last.
+	}
 	var messages []string
-	for _, c := range conditions {
+	for _, c := range ranked {
 		if c.Status == metav1.ConditionFalse && !slices.Contains(messages, c.Message) {
 			reason = cmp.Or(reason, c.Reason)
 			messages = append(messages, c.Message)

@@ -118,3 +118,25 @@ func TestALongMessageIsCutBetweenCharacters(t *testing.T) {
 	conditions := conditionsAfter(func(f *poolFacts) { f.resolution.Rejected = errors.New(strings.Repeat("€", 40000)) })
 	assert.Equal(t, strings.Repeat("€", maxMessage), conditions[0].Message)
 }
+
+func TestAMistypedAnnotationComesAfterWhatIsFatal(t *testing.T) {
+	for want, fatal := range map[string]func(*poolFacts){
+		"InvalidSpec":    func(f *poolFacts) { f.resolution.Rejected = errors.New("no such plan") },
+		"NotInCatalogue": func(f *poolFacts) { f.state.Problem = errors.New("no such plan") },
+	} {
+		reason, message := summarize(conditionsAfter(func(f *poolFacts) {
+			f.object.Annotations = map[string]string{v1alpha1.Group + "/max-sise": "3"}
+			fatal(f)
+		}))
+		assert.Equal(t, want, reason)
+		assert.Regexp(t, "no such plan.*max-sise", message)
+	}
+}
+
+func TestARefusedEditOwnsUpToItsPause(t *testing.T) {
+	_, message := summarize(conditionsAfter(func(f *poolFacts) {
+		f.resolution.Rejected = errors.New("bad")
+		f.resolution.Pool.Paused = true
+	}))
+	assert.Equal(t, "bad; the pool is paused, and otherwise the last good settings stay in force", message)
+}

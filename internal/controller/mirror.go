@@ -22,9 +22,6 @@ import (
 )
 
 const (
-	// clusterLabel keeps two autoscalers in one cluster from removing each other's objects.
-	clusterLabel = v1alpha1.Group + "/cluster"
-	poolLabel    = v1alpha1.Group + "/pool"
 	// askedIndex holds the objects that have the replace annotation.
 	askedIndex = "asked"
 )
@@ -156,12 +153,12 @@ func (m *mirrorReconciler) object(name string) *v1alpha1.CherryServer {
 
 // owns reports whether an object exists and is not another autoscaler's.
 func (m Mirror) owns(obj *v1alpha1.CherryServer) bool {
-	return obj != nil && (obj.Labels[clusterLabel] == m.Cluster || obj.Labels[clusterLabel] == "")
+	return obj != nil && (obj.Labels[v1alpha1.ClusterLabel] == m.Cluster || obj.Labels[v1alpha1.ClusterLabel] == "")
 }
 
 // shows reports whether an object exists and describes a server as it is now.
 func (m Mirror) shows(obj *v1alpha1.CherryServer, s *capacity.Server, view *capacity.View) bool {
-	return obj != nil && obj.Labels[clusterLabel] == m.Cluster &&
+	return obj != nil && obj.Labels[v1alpha1.ClusterLabel] == m.Cluster &&
 		equality.Semantic.DeepEqual(obj.Status, statusOf(obj, s, view)) &&
 		sameOwner(obj.OwnerReferences, ownerOf(view.Pool(s.Pool)))
 }
@@ -185,9 +182,9 @@ func (m Mirror) updated(obj *v1alpha1.CherryServer, s *capacity.Server, view *ca
 	next := obj.DeepCopy()
 	next.Status = statusOf(obj, s, view)
 	next.OwnerReferences = ownerOf(view.Pool(s.Pool))
-	metav1.SetMetaDataLabel(&next.ObjectMeta, clusterLabel, m.Cluster)
+	metav1.SetMetaDataLabel(&next.ObjectMeta, v1alpha1.ClusterLabel, m.Cluster)
 	if len(validation.IsValidLabelValue(s.Pool)) == 0 {
-		next.Labels[poolLabel] = s.Pool
+		next.Labels[v1alpha1.PoolLabel] = s.Pool
 	}
 	return next
 }

@@ -31,7 +31,7 @@ func TestObjectName(t *testing.T) {
 
 func TestMirrorLeavesAnotherClustersObjects(t *testing.T) {
 	for cluster, want := range map[string]bool{"prod": true, "": true, "staging": false} {
-		obj := &v1alpha1.CherryServer{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{clusterLabel: cluster}}}
+		obj := &v1alpha1.CherryServer{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.ClusterLabel: cluster}}}
 		assert.Equal(t, want, Mirror{Cluster: "prod"}.owns(obj), cluster)
 	}
 }

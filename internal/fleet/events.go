@@ -125,6 +125,8 @@ type events struct {
 	standing map[standingEvent]time.Time
 	// faults holds, for each fault that the last round found, the event that tells of its end.
 	faults map[standingEvent]Event
+	// heldUp holds since when each replacement has been held up by the same thing.
+	heldUp map[string]time.Time
 }
 
 type standingEvent struct {

@@ -55,7 +55,7 @@ func (t *meter) load(ctx context.Context) {
 	}
 	if err != nil && !t.warned {
 		t.warned = true
-		logging.Warn(klog.FromContext(ctx), "Costs and demand are kept in memory until their ConfigMap can be read", logging.Key{Name: "err", Value: err.Error()})
+		logging.Warn(klog.FromContext(ctx), "Costs and learned demand are lost at each restart, until their ConfigMap can be read", logging.Key{Name: "err", Value: err.Error()})
 	}
 	t.loaded = err == nil
 	t.m.update(func(s *state) {

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"time"
@@ -17,15 +18,22 @@ import (
 
 // This file announces the conditions that last, and that nobody has asked about.
 
-// maxHeldUp is how many of a pool's held-up replacements get an event. One cause may hold up thousands.
-const maxHeldUp = 10
+const (
+	// maxHeldUp is how many of a pool's held-up replacements get an event. One cause may hold up thousands.
+	maxHeldUp = 10
+	// heldUpPatience spares the event where a disruption budget only makes one drain wait for another.
+	heldUpPatience = 3 * time.Minute
+)
+
+var heldUpEvents = map[v1alpha1.ReplacementStage]string{v1alpha1.StageBlocked: EventReplacementBlocked, v1alpha1.StageSkipped: EventReplacementSkipped}
 
 // nearMonthlyLimit is the share of --max-monthly-spend from which the month's projection brings a warning.
 var nearMonthlyLimit = decimal.RequireFromString("0.8")
 
 func (e *events) reportStanding(view *capacity.View, inv *inventory.Inventory) {
 	maps.DeleteFunc(e.standing, func(_ standingEvent, until time.Time) bool { return time.Now().After(until) })
-	before := e.faults
+	before, heldUpBefore := e.faults, e.heldUp
+	e.heldUp = map[string]time.Time{}
 	e.faults = map[standingEvent]Event{}
 	for _, s := range inv.Servers {
 		if s.Tagged && !s.Spot && !s.Termination.IsZero() {
@@ -40,7 +48,7 @@ func (e *events) reportStanding(view *capacity.View, inv *inventory.Inventory) {
 	}
 	for _, p := range view.Pools {
 		e.reportPool(p)
-		e.reportRollout(p)
+		e.reportRollout(p, heldUpBefore)
 	}
 	for key, recovery := range before {
 		if _, lasts := e.faults[key]; !lasts {
@@ -101,19 +109,22 @@ func (e *events) reportGroup(g *capacity.Group, subject Subject) {
 	}
 }
 
-func (e *events) reportRollout(p *capacity.Pool) {
+func (e *events) reportRollout(p *capacity.Pool, heldUpBefore map[string]time.Time) {
 	if status := p.RolloutStatus(); status != nil && status.Stopped != "" {
 		e.reportFault(p.Name, Subject{Pool: p.Name}.warning(EventRolloutStopped, "The roll-out has stopped: "+status.Stopped), "The roll-out is no longer stopped")
 		return
 	}
 	var reported int
 	for _, s := range p.Rollout.Due {
-		reason, heldUp := map[v1alpha1.ReplacementStage]string{
-			v1alpha1.StageBlocked: EventReplacementBlocked, v1alpha1.StageSkipped: EventReplacementSkipped,
-		}[s.Progress.Stage]
-		if heldUp && s.Replace != "" && reported < maxHeldUp {
-			reported++
-			e.announce(s.ProviderID+s.Progress.Message, SubjectOf(s).warning(reason, fmt.Sprintf("Server %s is not replaced: %s", s, s.Progress.Message)))
+		reason := heldUpEvents[s.Progress.Stage]
+		if reason == "" || s.Replace == "" || reported == maxHeldUp {
+			continue
+		}
+		reported++
+		topic := s.ProviderID + s.Progress.Message
+		e.heldUp[topic] = cmp.Or(heldUpBefore[topic], time.Now())
+		if time.Since(e.heldUp[topic]) >= heldUpPatience {
+			e.announce(topic, SubjectOf(s).warning(reason, fmt.Sprintf("Server %s is not replaced: %s", s, s.Progress.Message)))
 		}
 	}
 }

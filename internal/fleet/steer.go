@@ -14,7 +14,9 @@ import (
 )
 
 const (
-	steerPeriod = 15 * time.Second
+	// The period grows with the cluster, to 75 s at 5,000 servers, where the scheduler scores only a sample of the nodes anyway.
+	steerPeriod    = 15 * time.Second
+	steerPerServer = 15 * time.Millisecond
 	// A pass changes at most maxSteered nodes, one at a time, so that orders and drains keep their share of the client.
 	// If more are left, the next pass comes after steerGap.
 	maxSteered = 200
@@ -33,7 +35,7 @@ func (st steerer) run(ctx context.Context) {
 	for period := time.Duration(0); trigger(nil).wait(ctx, period); {
 		more, err := st.pass(ctx)
 		faults.note(ctx, err)
-		period = steerPeriod
+		period = max(steerPeriod, time.Duration(len(st.m.View().Servers))*steerPerServer)
 		if more && err == nil {
 			period = steerGap
 		}

@@ -17,7 +17,7 @@ const (
 	firstRetry = time.Hour
 	lastRetry  = 24 * time.Hour
 	// lostRetry follows an order that came to nothing. The offering's own rests and failures bound those.
-	lostRetry = time.Minute
+	lostRetry = 10 * time.Second
 
 	provisioningMessage = "its new server is on its way"
 )

@@ -17,6 +17,9 @@ const orderWindow = 5 * time.Minute
 // AwaitingHour is the progress of a server of which nothing else is known.
 var AwaitingHour = capacity.Progress{Stage: v1alpha1.StageWaiting, Message: "it waits for the right time in its paid hour"}
 
+// AwaitingTurn is the progress of a server whose successor is about to be ordered.
+var AwaitingTurn = capacity.Progress{Stage: v1alpha1.StageWaiting, Message: "its new server is about to be ordered"}
+
 // begin decides about a server whose replacement has not begun, or was called off.
 func begin(s *capacity.Server, env Env) Step {
 	if held := obstacle(s, env); held.Stage != "" {

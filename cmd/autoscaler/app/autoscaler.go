@@ -149,7 +149,6 @@ func (a *Autoscaler) buildCore(ctx context.Context, tasks *errgroup.Group) error
 	if err := a.watch(); err != nil {
 		return err
 	}
-	a.opts.Provider.DryRun = a.opts.DryRun
 	a.Provider = cherryservers.New(a.Fleet, a.recorder, a.opts.Provider)
 	b := builder.New(a.opts.Core).WithKubeClient(a.cluster.Kube).WithManager(mgr).WithDebuggingSnapshotter(a.Snapshots)
 	a.Core, err = a.Provider.Build(ctx, b, a.factory)

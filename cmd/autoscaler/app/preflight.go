@@ -16,8 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
-
-	"cherry-autoscaler/internal/logging"
 )
 
 const preflightTimeout = 30 * time.Second
@@ -38,9 +36,6 @@ func preflight(ctx context.Context, o *Options, cluster *Cluster) error {
 		if err := missing(tokenPermissions); err != nil {
 			log.Info("Pools that need a join token for each server cannot buy", "cause", err.Error())
 		}
-	}
-	if err := missing(o.historyPermissions()); err != nil {
-		logging.Warn(log, "Costs and learned demand are lost at each restart", logging.Key{Name: "cause", Value: err.Error()})
 	}
 	err := missing(mirrorPermissions)
 	cluster.Mirror = err == nil
