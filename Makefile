@@ -103,7 +103,7 @@ simulate: ## Check the safety promises on $(SEEDS) random histories
 mutate: ## Remove safety guards one by one, and see that the simulation notices
 	go test -tags mutation -count=1 -timeout 2h -v ./test/mutation
 
-bench: build $(KUBE) $(TOOLS)/etcd $(TOOLS)/helm ## Print the figures of docs/performance.md
+bench: build $(KUBE) $(TOOLS)/etcd $(TOOLS)/helm ## Print the figures of docs/explanation/performance.md
 	go test -count=1 -timeout 1h ./test/scenario -run '^$$' -bench . -benchtime 1x
 	go test -count=1 -timeout 1h -tags e2e ./test/e2e -run '^$$' -bench . -benchtime 1x
 

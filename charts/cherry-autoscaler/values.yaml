@@ -65,7 +65,7 @@ cloudConfigSecret:
 # The pools of that cloud-config, each with name, minSize and maxSize.
 autoscalingGroups: []
 
-# Each of these three also installs its CRD, unless the cluster has it already. See docs/cost.md.
+# Each of these three also installs its CRD, unless the cluster has it already. See docs/reference/chart.md.
 provisioningRequests:
   # All-or-nothing scale-ups.
   enabled: false

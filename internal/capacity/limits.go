@@ -21,7 +21,7 @@ const retiredRank = math.MaxInt
 // Reason names an obstacle.
 type Reason string
 
-// What can stop a purchase. docs/troubleshooting.md explains them.
+// What can stop a purchase. docs/guides/troubleshooting.md explains them.
 const (
 	InvalidSpec         Reason = "InvalidSpec"
 	PoolDeleting        Reason = "Deleting"

@@ -18,7 +18,7 @@ const CordonHold = 2 * time.Hour
 // HoldReason says why a server is kept though it is not seen to do any work.
 type HoldReason string
 
-// The reasons. docs/safety.md explains them.
+// The reasons. docs/reference/servers.md explains them.
 const (
 	HoldLocalVolume  HoldReason = "LocalVolume"
 	HoldCordoned     HoldReason = "Cordoned"

@@ -3,7 +3,7 @@ package lifecycle
 // Phase is a state as users see it.
 type Phase string
 
-// The phases. docs/pools.md explains them.
+// The phases. docs/reference/servers.md explains them.
 const (
 	PhaseOrdering    Phase = "Ordering"
 	PhaseUnconfirmed Phase = "Unconfirmed"

@@ -11,7 +11,7 @@ import (
 // State is where a server stands. It is worked out from the facts each time, and never stored.
 type State int
 
-// The states. docs/architecture.md has a diagram.
+// The states. docs/explanation/architecture.md has a diagram.
 const (
 	// Ordering is an order that is queued or being sent.
 	Ordering State = iota

@@ -13,9 +13,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// grantFromTheDocs gives a service account the rows of the table in docs/migrating.md whose first cell starts with one of these words.
+// grantFromTheDocs gives a service account the rows of the table in docs/reference/permissions.md whose first cell starts with one of these words.
 func (c *cluster) grantFromTheDocs(account string, needed ...string) {
-	page, err := os.ReadFile(root + "docs/migrating.md")
+	page, err := os.ReadFile(root + "docs/reference/permissions.md")
 	require.NoError(c.t, err)
 	list := func(cell string) []string { return strings.Fields(strings.NewReplacer(",", "", "`", "").Replace(cell)) }
 	for i, line := range strings.Split(string(page), "\n") {

@@ -37,7 +37,7 @@ var (
 	mirrorPermissions = []Permission{{API: ourAPI, Resources: "cherryservers", Verbs: read + " create update delete"}}
 )
 
-// Permissions lists all that the autoscaler may need. The start-up check and docs/migrating.md both come from it.
+// Permissions lists all that the autoscaler may need. The start-up check and docs/reference/permissions.md both come from it.
 func (o *Options) Permissions() []PermissionGroup {
 	core := o.Core
 	return []PermissionGroup{

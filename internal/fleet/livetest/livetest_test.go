@@ -138,7 +138,7 @@ func TestTheReportFollowsTheAPI(t *testing.T) {
 }
 
 func TestTheReportHasEveryUnknownOfTheDocs(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/safety.md")
+	page, err := os.ReadFile("../../../docs/explanation/safety.md")
 	require.NoError(t, err)
 	_, table, found := strings.Cut(string(page), "| Unknown | What is done |\n|---|---|\n")
 	require.True(t, found)

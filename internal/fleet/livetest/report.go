@@ -8,7 +8,7 @@ import (
 	"cherry-autoscaler/internal/cherry"
 )
 
-// Unknown is a question about the API, in the words of docs/safety.md.
+// Unknown is a question about the API, in the words of docs/explanation/safety.md.
 type Unknown string
 
 // The unknowns that a run can answer.
@@ -57,7 +57,7 @@ func (r *run) report() {
 		r.answer(Billing, fmt.Sprintf("Within its first hour, the server's bill counted %s hours. The invoice has the last word.", hours.Decimal))
 	}
 
-	fmt.Fprintln(r.Out, "\nWhat held for each unknown of docs/safety.md:")
+	fmt.Fprintln(r.Out, "\nWhat held for each unknown of docs/explanation/safety.md:")
 	for _, unknown := range unknowns {
 		notSeen := "Not seen: " + cmp.Or(unknown.whyNot, "the run did not get that far, or the API did not say") + "."
 		fmt.Fprintf(r.Out, "\n%s\n    %s\n", unknown.question, cmp.Or(r.answers[unknown.question], notSeen))
