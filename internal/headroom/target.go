@@ -35,12 +35,12 @@ type policy struct {
 
 // The shares were chosen with a model of `make replay`, for the least waiting at each level's price.
 var policies = map[v1alpha1.Headroom]policy{
-	v1alpha1.HeadroomBalanced: {keep: threshold{ofRises: 0.86}},
+	v1alpha1.HeadroomBalanced: {keep: threshold{ofRises: 0.85}},
 	v1alpha1.HeadroomFast: {
-		order: threshold{ofRises: 0.5, ofMisses: 0.7, least: 1}, keep: threshold{ofRises: 0.9, ofMisses: 0.9, least: 3}, buysAhead: true,
+		order: threshold{ofRises: 0.7, ofMisses: 0.7, least: 1}, keep: threshold{ofRises: 0.85, ofMisses: 0.9, least: 3}, buysAhead: true,
 	},
 	v1alpha1.HeadroomInstant: {
-		order: threshold{ofRises: 0.85, ofMisses: 0.85, least: 1}, keep: threshold{ofRises: 0.95, ofMisses: 0.95, least: 3}, buysAhead: true,
+		order: threshold{ofRises: 0.87, ofMisses: 0.87, least: 1}, keep: threshold{ofRises: 0.96, ofMisses: 0.96, least: 3}, buysAhead: true,
 	},
 }
 
