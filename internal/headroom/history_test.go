@@ -92,14 +92,14 @@ func TestDamagedContentIsForgotten(t *testing.T) {
 }
 
 func TestRescale(t *testing.T) {
-	h, now := record(24*time.Hour, bursts(20*time.Minute, 4))
-	require.Equal(t, 4, h.Target(v1alpha1.HeadroomBalanced, now).Keep)
+	h, now := record(24*time.Hour, bursts(20*time.Minute, 5))
+	require.Equal(t, 6, h.Target(v1alpha1.HeadroomBalanced, now).Keep)
 	for _, factor := range []float64{0, -1, math.NaN(), math.Inf(1)} {
 		h.Rescale(factor)
 	}
-	assert.Equal(t, 4, h.Target(v1alpha1.HeadroomBalanced, now).Keep)
+	assert.Equal(t, 6, h.Target(v1alpha1.HeadroomBalanced, now).Keep)
 	h.Rescale(2)
-	assert.Equal(t, 8, h.Target(v1alpha1.HeadroomBalanced, now).Keep)
+	assert.Equal(t, 12, h.Target(v1alpha1.HeadroomBalanced, now).Keep)
 
 	h, now = record(2*time.Hour, func(time.Duration) float64 { return 3 })
 	h.Rescale(2)

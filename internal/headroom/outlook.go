@@ -17,7 +17,8 @@ const (
 // outlook is what the finished intervals say about the time ahead.
 type outlook struct {
 	// rises has, for each interval of the last day, how far demand rose in the time that a server takes. It is sorted.
-	rises []float64
+	rises         []float64
+	lastHoursPeak float64
 
 	// trend is the recent demand, grown as it did at this time on earlier days.
 	trend        float64
@@ -37,6 +38,9 @@ func learn(h *History) *outlook {
 		peaks, changes = append(peaks, peak), append(changes, peak-h.Ends[start-1])
 	}
 	o := &outlook{rises: weighRises(changes)}
+	for _, peak := range newest(h.Peaks, day/24) {
+		o.lastHoursPeak = max(o.lastHoursPeak, peak)
+	}
 	means := newSeries(h.Means)
 	if len(peaks) == 0 || !means.repeatsDaily() {
 		return o

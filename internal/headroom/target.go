@@ -35,7 +35,7 @@ type policy struct {
 
 // The shares were chosen with a model of `make replay`, for the least waiting at each level's price.
 var policies = map[v1alpha1.Headroom]policy{
-	v1alpha1.HeadroomBalanced: {keep: threshold{ofRises: 0.85}},
+	v1alpha1.HeadroomBalanced: {}, // It follows worthKeeping alone.
 	v1alpha1.HeadroomFast: {
 		order: threshold{ofRises: 0.7, ofMisses: 0.7, least: 1}, keep: threshold{ofRises: 0.85, ofMisses: 0.9, least: 3}, buysAhead: true,
 	},
@@ -62,14 +62,14 @@ func (h *History) Target(level v1alpha1.Headroom, now time.Time) Target {
 	switch {
 	case !active:
 	case !p.buysAhead:
-		keep = quantile(o.rises, p.keep.ofRises)
+		keep = o.worthKeeping(h.Demand)
 	case o.followsTrend:
 		order = max(o.peak(p.order.ofMisses)-h.Demand, p.order.least)
 		keep = max(o.peak(p.keep.ofMisses)-h.Demand, p.keep.least)
 		target.Forecast, target.HasForecast = o.trend, true
 	default:
 		order = max(quantile(o.rises, p.order.ofRises), p.order.least)
-		keep = max(quantile(o.rises, p.keep.ofRises), p.keep.least)
+		keep = max(quantile(o.rises, p.keep.ofRises), p.keep.least, o.worthKeeping(h.Demand))
 	}
 	if p.buysAhead && o.surge > 0 {
 		order = max(order, o.surge-h.Demand)
@@ -77,6 +77,23 @@ func (h *History) Target(level v1alpha1.Headroom, now time.Time) Target {
 	}
 	target.Order, target.Keep = wholeSlots(order), wholeSlots(max(order, keep))
 	return target
+}
+
+// worthKeeping is the room that Balanced keeps. It is none while rises are rare.
+func (o *outlook) worthKeeping(demand float64) float64 {
+	const (
+		// The mean of two shares starts to keep room sooner than one share between them would, and more gently.
+		lower, upper = 0.62, 0.82
+		// A spare server adds less to a larger pool's bill, so the room grows with demand, to twice as much at largePool.
+		largePool = 10 * SlotsPerServer
+		// Some of the demand that has just left comes back.
+		comesBack = 0.2
+	)
+	rise := (quantile(o.rises, lower) + quantile(o.rises, upper)) / 2
+	if rise <= noise {
+		return 0
+	}
+	return rise*(1+min(demand/largePool, 1)) + comesBack*max(o.lastHoursPeak-demand, 0)
 }
 
 func wholeSlots(amount float64) int {

@@ -98,11 +98,15 @@ func TestTargetWithoutAPattern(t *testing.T) {
 		},
 		{
 			name: "a burst in every hour", span: aDay, demand: bursts(time.Hour, 6),
-			balanced: Target{Keep: 6}, fast: Target{Order: 1, Keep: 6}, instant: Target{Order: 6, Keep: 6},
+			balanced: Target{Keep: 5}, fast: Target{Order: 1, Keep: 6}, instant: Target{Order: 6, Keep: 6},
 		},
 		{
 			name: "bursts all the time", span: aDay, demand: bursts(20*time.Minute, 5.5),
-			balanced: Target{Keep: 6}, fast: Target{Order: 6, Keep: 6}, instant: Target{Order: 6, Keep: 6},
+			balanced: Target{Keep: 7}, fast: Target{Order: 6, Keep: 7}, instant: Target{Order: 6, Keep: 7},
+		},
+		{
+			name: "the same in a large pool", span: aDay, demand: func(at time.Duration) float64 { return 50 + bursts(20*time.Minute, 5.5)(at) },
+			balanced: Target{Keep: 13}, fast: Target{Order: 6, Keep: 13}, instant: Target{Order: 6, Keep: 13},
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
