@@ -1,6 +1,10 @@
 package v1alpha1
 
-import "k8s.io/apimachinery/pkg/util/intstr"
+import (
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
 
 // ReplaceAnnotation asks for a server to be replaced. It goes on the server's Node or on its CherryServer.
 const ReplaceAnnotation = Group + "/replace"
@@ -13,6 +17,11 @@ const (
 	ReplaceWithPool = "pool"
 )
 
+// AsksFor reports whether the text of a ReplaceAnnotation is one of those values, in any letter case.
+func AsksFor(text, value string) bool {
+	return strings.EqualFold(strings.TrimSpace(text), value)
+}
+
 // Disruption says when servers that are in use are replaced.
 type Disruption struct {
 	// Reasons to replace a server: `Drifted`, when it differs from the pool's settings, and `Fallback`, when a preferred plan, region or market is in stock again. Default: none.
@@ -22,7 +31,7 @@ type Disruption struct {
 	ExpireAfter Duration `json:"expireAfter,omitempty"`
 	// Reboots a silent server once through the API before it is given up.
 	Reboot bool `json:"reboot,omitempty"`
-	// Limits on how many servers are replaced at once. The tightest active one holds. While none is active: 10%, rounded up.
+	// Limits on how many servers are replaced at once. The tightest active one holds. While none is active: 10%, rounded up. A full pool also replaces silent servers within it.
 	// +kubebuilder:validation:MaxItems=50
 	Budgets []Budget `json:"budgets,omitempty"`
 }

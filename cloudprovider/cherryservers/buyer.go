@@ -80,6 +80,11 @@ func (b *buyer) buy(ctx context.Context, ca *cacontext.AutoscalingContext, reque
 	}
 	b.provider.ownScaleUp.Store(request)
 	defer b.provider.ownScaleUp.Store(nil)
+	// Balancing would hand a part of the purchase to groups that were not chosen, also of other pools.
+	if ca.BalanceSimilarNodeGroups {
+		ca.BalanceSimilarNodeGroups = false
+		defer func() { ca.BalanceSimilarNodeGroups = true }()
+	}
 	templates := ca.TemplateNodeInfoRegistry.GetNodeInfos()
 	result, _ := b.own.ScaleUp(ctx, pods, b.nodes, nil, templates, request.succession != nil) // The result holds the error too.
 	for _, info := range result.ScaleUpInfos {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/drainability/rules/replicacount"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/options"
+	"sigs.k8s.io/cluster-autoscaler/pkg/utils/drain"
 	kubeutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/kubernetes"
 
 	"cherry-autoscaler/internal/nodestate"
@@ -42,11 +43,16 @@ func NewDrainRules(opts config.AutoscalingOptions, listers kubeutil.ListerRegist
 
 // Blocker says what would stop the drain of a node, or is empty. A silent one is judged as if it were live.
 func (d *DrainRules) Blocker(node *corev1.Node, pods []*corev1.Pod) string {
+	blocker, _ := d.find(node, pods)
+	return blocker
+}
+
+func (d *DrainRules) find(node *corev1.Node, pods []*corev1.Pod) (string, drain.BlockingPodReason) {
 	if nodestate.ScaleDownDisabled(node) {
-		return "its node has the annotation scale-down-disabled"
+		return "its node has the annotation scale-down-disabled", drain.NoReason
 	}
 	if err := d.refresh(); err != nil {
-		return "the disruption budgets cannot be read: " + err.Error()
+		return "the disruption budgets cannot be read: " + err.Error(), drain.NoReason
 	}
 	for _, pod := range pods {
 		applied := d.all
@@ -58,13 +64,13 @@ func (d *DrainRules) Blocker(node *corev1.Node, pods []*corev1.Pod) string {
 		}
 		status := applied.Drainable(context.Background(), &d.context, pod, framework.NewNodeInfo(node, nil))
 		if status.Outcome == drainability.BlockDrain {
-			return cannotEvict(pod, status.BlockingReason.String())
+			return cannotEvict(pod, status.BlockingReason.String()), status.BlockingReason
 		}
 		if status.Outcome == drainability.WaitForCompletion {
-			return "pod " + nodestate.PodName(pod) + " must run to its end"
+			return "pod " + nodestate.PodName(pod) + " must run to its end", drain.NoReason
 		}
 	}
-	return ""
+	return "", drain.NoReason
 }
 
 func (d *DrainRules) refresh() error {
@@ -81,4 +87,18 @@ func (d *DrainRules) refresh() error {
 	}
 	d.context = drainability.DrainContext{RemainingPdbTracker: tracker, Listers: d.listers, Timestamp: time.Now()}
 	return nil
+}
+
+func cannotEvict(pod *corev1.Pod, reason string) string {
+	return "pod " + nodestate.PodName(pod) + " cannot be evicted (" + reason + ")"
+}
+
+const letItFinish = "; to keep more such pods off while it finishes, taint the node NoSchedule"
+
+// remedies say what a person can do about a pod that holds a replacement up.
+var remedies = map[drain.BlockingPodReason]string{
+	drain.LocalStorageRequested:    "; it has an emptyDir or hostPath volume, so annotate it safe-to-evict or set --skip-nodes-with-local-storage=false",
+	drain.UnmovableKubeSystemPod:   "; give this system pod a PodDisruptionBudget, or wait until it is an hour old",
+	drain.NotSafeToEvictAnnotation: letItFinish,
+	drain.NotReplicated:            letItFinish,
 }

@@ -21,11 +21,11 @@ import (
 type unhealthyCheck struct {
 	status.AutoscalingStatusProcessor
 	provider *Provider
-	ahead    *ahead
+	planner  *planner
 }
 
 func (u unhealthyCheck) Process(ctx context.Context, ca *cacontext.AutoscalingContext, registry *clusterstate.ClusterStateRegistry, now time.Time) error {
-	u.ahead.finish(ctx, ca)
+	u.planner.finish(ctx, ca)
 	var halt capacity.Halt
 	if !registry.IsClusterHealthy() {
 		halt.All = fmt.Sprintf("all scaling has halted while %d nodes are unready, which is more than --ok-total-unready-count and --max-total-unready-percentage allow",

@@ -87,14 +87,17 @@ func (c *carrier) hook(opts *coreoptions.AutoscalerOptions) error {
 	sizes := &sizeCheck{PodListProcessor: unhelped, provider: p}
 	buying := &buyer{Orchestrator: opts.ScaleUpOrchestrator, own: orchestrator.New(), provider: p}
 	opts.ScaleUpOrchestrator = buying
-	c.replacer = &replacer{ScaleDownStatusProcessor: processors.ScaleDownStatusProcessor, provider: p, buyer: buying, failedDrains: map[string]failedDrain{}}
+	c.replacer = &replacer{
+		ScaleDownStatusProcessor: processors.ScaleDownStatusProcessor, provider: p, buyer: buying, failedDrains: map[string]failedDrain{}, drained: sets.New[string](),
+		claims: c.Core().V1().PersistentVolumeClaims().Lister(), volumes: c.Core().V1().PersistentVolumes().Lister(),
+	}
 	processors.ScaleDownStatusProcessor = c.replacer
-	surveying := &surveyor{provider: p, buyer: buying, refusedAt: map[string]time.Time{}}
-	early := &ahead{PodListProcessor: sizes, buyer: buying, replacer: c.replacer, surveyor: surveying}
-	processors.PodListProcessor = early
+	surveying := &surveyor{provider: p, buyer: buying, replacer: c.replacer, refusedAt: map[string]time.Time{}}
+	planning := &planner{PodListProcessor: sizes, buyer: buying, replacer: c.replacer, surveyor: surveying}
+	processors.PodListProcessor = planning
 	processors.NodeGroupListProcessor = stockCheck{processors.NodeGroupListProcessor, p, sizes}
-	processors.ScaleUpStatusProcessor = explainer{processors.ScaleUpStatusProcessor, p, unhelped, early}
-	processors.AutoscalingStatusProcessor = unhealthyCheck{processors.AutoscalingStatusProcessor, p, early}
+	processors.ScaleUpStatusProcessor = explainer{processors.ScaleUpStatusProcessor, p, unhelped, planning}
+	processors.AutoscalingStatusProcessor = unhealthyCheck{processors.AutoscalingStatusProcessor, p, planning}
 	processors.ActionableClusterProcessor = emptyClusterCheck{processors.ActionableClusterProcessor, p}
 	processors.ScaleDownSetProcessor = finalCut{processors.ScaleDownSetProcessor, p, surveying}
 	return scaledowncandidates.RegisterCombinedScaleDownCandidateProcessor(processors.ScaleDownNodeProcessor, candidates{p})

@@ -50,7 +50,7 @@ type Provider struct {
 	groups atomic.Pointer[groupSet]
 	// ownScaleUp is set while the core runs a scale-up that the provider has asked for.
 	ownScaleUp atomic.Pointer[ownScaleUp]
-	rehearsal  *rehearsal
+	dryRun     *dryRunReporter
 }
 
 type groupSet struct {
@@ -67,7 +67,7 @@ func New(manager *fleet.Manager, recorder record.EventRecorder, opts Options) *P
 		fleet: manager, recorder: recorder, opts: opts, limiter: cloudprovider.NewResourceLimiter(nil, nil), deletes: batcher{release: manager.Release},
 	}
 	if opts.DryRun {
-		p.rehearsal = newRehearsal(p)
+		p.dryRun = newDryRunReporter(p)
 	}
 	p.groups.Store(&groupSet{})
 	p.syncGroups()

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/klog/v2"
 	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
 	scaledownstatus "sigs.k8s.io/cluster-autoscaler/pkg/core/scaledown/status"
@@ -20,8 +22,8 @@ import (
 )
 
 const (
-	// maxLooks bounds the servers of one pool that a loop considers beginning with. The rest have their turn in later loops.
-	maxLooks = 100
+	// maxCandidates bounds the servers of one pool that a loop considers beginning with. The rest have their turn in later loops.
+	maxCandidates = 100
 	// After a failed drain the node is left alone for drainGap, or for evictionGap if a pod would not go.
 	drainGap    = 2 * time.Minute
 	evictionGap = 10 * time.Minute
@@ -34,9 +36,16 @@ type replacer struct {
 	buyer    *buyer
 	rules    *DrainRules
 
-	// moves and purchases are this loop's.
-	moves     *moves
-	purchases []plannedPurchase
+	claims  corelisters.PersistentVolumeClaimLister
+	volumes corelisters.PersistentVolumeLister
+	// drained holds the nodes whose drain it has begun, until they are gone or the drain has failed.
+	drained sets.Set[string]
+
+	// These are this loop's. drainsLeft is how many more drains the core's flags allow.
+	view       *capacity.View
+	drainsLeft int
+	placement  *placement
+	purchases  []plannedPurchase
 	// progress and refusals are by server, and failedDrains by node. They hold only servers that are due.
 	progress     map[int]capacity.Progress
 	refusals     map[int]refusal
@@ -50,18 +59,39 @@ type failedDrain struct {
 	until   time.Time
 }
 
-// plan advances every replacement that is under way, and begins those that are due.
-func (r *replacer) plan(ctx context.Context, ca *cacontext.AutoscalingContext, podsWait bool) {
-	view := r.provider.fleet.View()
+// prepare runs before the core places waiting pods. It takes the nodes whose drain it has begun out of the snapshot,
+// so that no server is bought for a pod that waits only for such a Node to be deleted.
+func (r *replacer) prepare(ctx context.Context, ca *cacontext.AutoscalingContext, podsWait bool) {
+	r.view = r.provider.fleet.View()
 	r.purchases = nil
+	r.placement = nil
 	r.loops++
-	r.forgetAllBut(view)
+	r.forgetAllBut(r.view)
+	if len(r.progress)+len(r.drained) == 0 {
+		return
+	}
+	r.placement = newPlacement(ctx, ca, r, r.view, nodesBeingDeleted(ca.ScaleDownActuator.CheckStatus()), podsWait)
+	for name := range r.drained {
+		var s *capacity.Server
+		if info, err := ca.ClusterSnapshot.GetNodeInfo(name); err == nil {
+			s = r.view.ServerOf(info.Node())
+		}
+		if s == nil || (!r.placement.IsDraining(s) && !s.Phase.Leaving()) {
+			r.drained.Delete(name)
+			continue
+		}
+		r.placement.evacuate(s)
+	}
+}
+
+// plan advances every replacement that is under way, and begins those that are due.
+func (r *replacer) plan(ctx context.Context, ca *cacontext.AutoscalingContext) {
 	if len(r.progress) == 0 {
 		return
 	}
-	deletions := ca.ScaleDownActuator.CheckStatus()
-	_, drained := deletions.DeletionsInProgress()
-	r.moves = newMoves(ctx, ca, r, view, nodesBeingDeleted(deletions), podsWait)
+	view := r.view
+	empty, drained := ca.ScaleDownActuator.CheckStatus().DeletionsInProgress()
+	r.drainsLeft = min(ca.MaxDrainParallelism-len(drained), ca.MaxScaleDownParallelism-len(drained)-len(empty))
 	envs := make([]*rollout.Env, len(view.Pools))
 	// What is under way in any pool has the first claim on room.
 	for i, p := range view.Pools {
@@ -96,16 +126,16 @@ func (r *replacer) forgetAllBut(view *capacity.View) {
 }
 
 func (r *replacer) envOf(p *capacity.Pool, view *capacity.View) *rollout.Env {
-	env := &rollout.Env{Now: r.moves.now, Pool: p, Cluster: r.moves, InProgress: p.Rollout.InProgress}
+	env := &rollout.Env{Now: r.placement.now, Pool: p, Cluster: r.placement, InProgress: p.Rollout.InProgress}
 	switch {
-	case !r.moves.ca.ScaleDownEnabled:
+	case !r.placement.ca.ScaleDownEnabled:
 		env.Halt = "--scale-down-enabled is off"
 	case view.Unreachable:
 		env.Halt = "the Cherry API is not answering"
 	}
 	for _, s := range p.Servers {
 		switch {
-		case s.Group == nil || !r.moves.IsDraining(s):
+		case s.Group == nil || !r.placement.IsDraining(s):
 		case s.Replacement.Active():
 			env.Draining++
 		default:
@@ -118,18 +148,21 @@ func (r *replacer) envOf(p *capacity.Pool, view *capacity.View) *rollout.Env {
 // inTurn returns the servers whose replacement may begin in this loop. The most urgent are always among them.
 func (r *replacer) inTurn(p *capacity.Pool) []*capacity.Server {
 	waiting := slices.DeleteFunc(slices.Clone(p.Rollout.Due), func(s *capacity.Server) bool {
-		return s.Replacement.Active() || r.moves.now.Sub(r.refusals[s.ID].at) < refusalGap || r.provider.rehearsal.hasReplaced(s)
+		return s.Replacement.Active() || r.placement.now.Sub(r.refusals[s.ID].at) < refusalGap || r.provider.dryRun.hasReplaced(s)
 	})
-	if len(waiting) <= maxLooks {
+	// A server that cannot be bought for must not use up the budget's turn each time.
+	slices.SortStableFunc(waiting, func(a, b *capacity.Server) int { return r.refusals[a.ID].at.Compare(r.refusals[b.ID].at) })
+	if len(waiting) <= maxCandidates {
 		return waiting
 	}
-	const urgent = maxLooks / 5
+	const urgent = maxCandidates / 5
 	rest := waiting[urgent:]
-	from := r.loops * (maxLooks - urgent) % len(rest)
-	return slices.Concat(waiting[:urgent], slices.Concat(rest[from:], rest[:from])[:maxLooks-urgent])
+	from := r.loops * (maxCandidates - urgent) % len(rest)
+	return slices.Concat(waiting[:urgent], slices.Concat(rest[from:], rest[:from])[:maxCandidates-urgent])
 }
 
 func (r *replacer) step(ctx context.Context, ca *cacontext.AutoscalingContext, s *capacity.Server, env *rollout.Env) {
+	env.DrainsFull = r.drainsLeft <= 0
 	step := rollout.Next(s, *env)
 	r.progress[s.ID] = cmp.Or(step.Progress, r.refusals[s.ID].Progress, rollout.AwaitingHour)
 	if step.Replacement.Active() && !s.Replacement.Active() {
@@ -141,11 +174,12 @@ func (r *replacer) step(ctx context.Context, ca *cacontext.AutoscalingContext, s
 		r.purchases = append(r.purchases, plannedPurchase{s, step})
 	case rollout.Drain:
 		env.Draining++
+		r.drainsLeft--
 		r.drain(ctx, ca, s, step.Replacement)
-		r.moves.reserve(s)
+		r.placement.evacuate(s)
 	case rollout.Reserve:
 		r.record(ctx, s, step.Replacement)
-		r.moves.reserve(s)
+		r.placement.claim(s)
 	case rollout.Wait:
 		r.record(ctx, s, step.Replacement)
 	}
@@ -153,13 +187,13 @@ func (r *replacer) step(ctx context.Context, ca *cacontext.AutoscalingContext, s
 
 func (r *replacer) record(ctx context.Context, s *capacity.Server, next ledger.Replacement) {
 	if !reflect.DeepEqual(next, s.Replacement) {
-		_ = r.provider.fleet.SetReplacement(ctx, s, next) // The fleet saves it later, and reports a failure then.
+		_ = r.provider.fleet.SetReplacement(ctx, s, next) // The next loop decides again.
 	}
 }
 
 // drain hands a server to the core, once the record has shown that this process still leads.
 func (r *replacer) drain(ctx context.Context, ca *cacontext.AutoscalingContext, s *capacity.Server, next ledger.Replacement) {
-	if r.provider.rehearsal.replaces(s, "its pods fit on other nodes") {
+	if r.provider.dryRun.replaces(s, "its pods fit on other nodes") {
 		return
 	}
 	err := r.provider.fleet.SetReplacement(ctx, s, next)
@@ -172,7 +206,8 @@ func (r *replacer) drain(ctx context.Context, ca *cacontext.AutoscalingContext, 
 		klog.FromContext(ctx).Error(err, "Cannot begin the drain of a server that is being replaced", "server", s.ID)
 		r.failedDrains[s.Node.Name] = failedDrain{"its drain could not begin: " + err.Error(), time.Now().Add(drainGap)}
 	}
-	ca.RemainingPdbTracker.RemovePods(r.moves.podsOf(s))
+	r.drained.Insert(s.Node.Name)
+	ca.RemainingPdbTracker.RemovePods(r.placement.podsOf(s))
 }
 
 // Process notes the drains that have failed, with the pod that would not go.
@@ -191,6 +226,11 @@ func (r *replacer) Process(ctx context.Context, ca *cacontext.AutoscalingContext
 		r.failedDrains[node] = failure
 	}
 	r.ScaleDownStatusProcessor.Process(ctx, ca, result)
+}
+
+// hasClaimed reports a node that this loop keeps for the pods of a server that is being replaced.
+func (r *replacer) hasClaimed(node string) bool {
+	return r.placement != nil && r.placement.claimed[node] != 0
 }
 
 // publish tells the fleet what this loop has found.

@@ -37,7 +37,7 @@ func (c candidates) GetScaleDownCandidates(_ context.Context, ca *cacontext.Auto
 	view, now := c.provider.fleet.View(), time.Now()
 	return slices.DeleteFunc(slices.Clone(all), func(node *corev1.Node) bool {
 		s := view.ServerOf(node)
-		if !mayScaleDown(s) || c.provider.rehearsal.hasReplaced(s) {
+		if !mayScaleDown(s) || c.provider.dryRun.hasReplaced(s) {
 			return true
 		}
 		if !isReadyToCore(node) {
@@ -54,7 +54,7 @@ func (c candidates) GetScaleDownCandidates(_ context.Context, ca *cacontext.Auto
 	}), nil
 }
 
-// GetPodDestinationCandidates moves no pod to a server that is being replaced.
+// GetPodDestinationCandidates moves no pod to either server of a replacement.
 func (c candidates) GetPodDestinationCandidates(_ *cacontext.AutoscalingContext, all []*corev1.Node) ([]*corev1.Node, caerrors.AutoscalerError) {
 	view := c.provider.fleet.View()
 	if !slices.ContainsFunc(view.Pools, func(p *capacity.Pool) bool { return p.Rollout.InProgress > 0 }) {
@@ -62,7 +62,7 @@ func (c candidates) GetPodDestinationCandidates(_ *cacontext.AutoscalingContext,
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(node *corev1.Node) bool {
 		s := view.ServerOf(node)
-		return s != nil && s.Replacement.Active()
+		return s != nil && (s.Replacement.Active() || s.Replaces != nil)
 	}), nil
 }
 
@@ -103,8 +103,8 @@ func (f finalCut) FilterUnremovableNodes(ctx context.Context, ca *cacontext.Auto
 	var going []simulator.NodeToBeRemoved
 	for _, candidate := range proposed {
 		s := view.ServerOf(candidate.Node)
-		if s != nil && f.provider.rehearsal.hasReleased(s) {
-			f.provider.rehearsal.releases(s)
+		if s != nil && f.provider.dryRun.hasReleased(s) {
+			f.provider.dryRun.releases(s)
 			continue
 		}
 		if reason := f.objection(ca, view, s, taken, now); reason != simulator.NoReason {
@@ -112,7 +112,7 @@ func (f finalCut) FilterUnremovableNodes(ctx context.Context, ca *cacontext.Auto
 			continue
 		}
 		taken[s.Pool]++
-		if !f.provider.rehearsal.releases(s) {
+		if !f.provider.dryRun.releases(s) {
 			going = append(going, candidate)
 		}
 	}
@@ -123,7 +123,7 @@ func (f finalCut) FilterUnremovableNodes(ctx context.Context, ca *cacontext.Auto
 func (f finalCut) alreadyGoing(view *capacity.View, sd *nodes.ScaleDownContext) map[string]int {
 	deleting, going := nodesBeingDeleted(sd.ActuationStatus), map[string]int{}
 	for _, s := range view.Servers {
-		if s.Group != nil && s.Node != nil && (deleting.Has(s.Node.Name) || s.Replacement.Active() || f.provider.rehearsal.hasReleased(s)) {
+		if s.Group != nil && s.Node != nil && (deleting.Has(s.Node.Name) || s.Replacement.Active() || f.provider.dryRun.hasReleased(s)) {
 			going[s.Pool]++
 		}
 	}

@@ -94,13 +94,13 @@ type explainer struct {
 	status.ScaleUpStatusProcessor
 	provider *Provider
 	backstop *backstopFilter
-	ahead    *ahead
+	planner  *planner
 }
 
 func (e explainer) Process(ctx context.Context, ca *cacontext.AutoscalingContext, result *status.ScaleUpStatus) {
 	e.backstop.notePurchases(result)
-	e.ahead.noteScaleUp(result)
-	e.provider.rehearsal.scalesUp(result)
+	e.planner.noteScaleUp(result)
+	e.provider.dryRun.scalesUp(result)
 	reasons, groups := map[string]status.Reasons{}, e.provider.groups.Load().byID
 	for _, waiting := range result.PodsRemainUnschedulable {
 		for id, reason := range waiting.SkippedNodeGroups {

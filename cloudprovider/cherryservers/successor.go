@@ -10,7 +10,6 @@ import (
 	"k8s.io/klog/v2"
 	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
 	"sigs.k8s.io/cluster-autoscaler/pkg/processors/status"
-	podutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/pod"
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/capacity"
@@ -63,19 +62,16 @@ func (r *replacer) buySuccessor(ctx context.Context, ca *cacontext.AutoscalingCo
 	if len(groups) == 0 {
 		return held
 	}
-	pods := podutil.ClearPodNodeNames(r.moves.podsOf(s))
-	for i, pod := range pods {
-		if s.LosesVolume {
-			pods[i] = withoutClaims(pod)
-		}
+	// The pods must not be in their own way, as they would be if they repel each other across a region.
+	ca.ClusterSnapshot.Fork()
+	defer ca.ClusterSnapshot.Revert()
+	pods, err := r.placement.takeOut(s)
+	if err != nil {
+		return rollout.AwaitingTurn
 	}
 	if len(pods) == 0 {
 		pods = []*corev1.Pod{placeholder("successor", nil)}
 	}
-	// The pods must not be in their own way, as they would be if they repel each other across a region.
-	ca.ClusterSnapshot.Fork()
-	defer ca.ClusterSnapshot.Revert()
-	_ = ca.ClusterSnapshot.RemoveNodeInfo(ctx, s.Node.Name) // If it is not there, so much the better.
 	request := &ownScaleUp{groups: groups, succession: &fleet.Succession{Server: s.ID, Replacement: planned.step.Replacement}}
 	result := r.buyer.buy(ctx, ca, request, pods)
 	// The order has failed after all, as when the last of the stock has just gone. The next loop has fresher facts.
@@ -86,7 +82,7 @@ func (r *replacer) buySuccessor(ctx context.Context, ca *cacontext.AutoscalingCo
 	if result.Result != status.ScaleUpSuccessful {
 		return explainRefusal(s, result)
 	}
-	r.provider.rehearsal.replaces(s, "it would first buy "+r.provider.describePurchase(result))
+	r.provider.dryRun.replaces(s, "it would first buy "+r.provider.describePurchase(result))
 	return capacity.Progress{}
 }
 
@@ -106,7 +102,10 @@ func explainRefusal(s *capacity.Server, result *status.ScaleUpStatus) capacity.P
 				continue
 			}
 			why := "pod " + nodestate.PodName(info.Pod) + " fits none that is on offer: " + firstReason(reason)
-			if s.Replace == v1alpha1.ReasonFallback {
+			switch {
+			case s.Volume != "" && !s.Request.Named:
+				return s.SkippedForVolume()
+			case s.Replace == v1alpha1.ReasonFallback:
 				return capacity.Progress{Stage: v1alpha1.StageSkipped, Message: "of the preferred servers, " + why}
 			}
 			return blocked(why)

@@ -23,6 +23,7 @@ const surveyCost = 10 * time.Millisecond
 type surveyor struct {
 	provider *Provider
 	buyer    *buyer
+	replacer *replacer
 
 	// pools is from the last survey, which was in this loop if fresh is true.
 	pools      map[string]*poolSurvey
@@ -76,7 +77,7 @@ func (sv *surveyor) survey(ca *cacontext.AutoscalingContext) {
 		}
 	}
 	sv.provider.fleet.Measure(found)
-	sv.provider.rehearsal.review(ca, sv.pools)
+	sv.provider.dryRun.review(ca, sv.pools)
 }
 
 // newPoolSurvey takes its slot from the group that has the most of the pool's servers, or else from the preferred one.
@@ -149,7 +150,7 @@ func (sv *surveyor) measureNodes(ca *cacontext.AutoscalingContext, view *capacit
 			continue
 		}
 		unused := hasNoWorkload(info)
-		loads[s.ID] = sv.pools[s.Pool].add(ca, cmp.Or(s.Group, emptyGroup).ID, info, unused)
+		loads[s.ID] = sv.pools[s.Pool].add(ca, cmp.Or(s.Group, emptyGroup).ID, info, unused, s.Replaces != nil)
 		if unused && s.Group != nil {
 			empty = append(empty, s)
 		}
@@ -165,12 +166,11 @@ func (sv *surveyor) measureNodes(ca *cacontext.AutoscalingContext, view *capacit
 	return loads
 }
 
-// emptyOutsideSnapshot finds the empty servers that the snapshot does not show as such.
-// It lacks a node that is still settling, and has put on a successor the pods that are to come.
+// emptyOutsideSnapshot finds the empty servers whose node is still settling, and which the snapshot therefore lacks.
 func emptyOutsideSnapshot(ca *cacontext.AutoscalingContext, view *capacity.View) []*capacity.Server {
 	byNode := map[string]*capacity.Server{}
 	for _, s := range view.Servers {
-		if s.Group != nil && s.Node != nil && (s.Settling || s.Replaces != nil) {
+		if s.Group != nil && s.Node != nil && s.Settling {
 			byNode[s.Node.Name] = s
 		}
 	}
@@ -192,22 +192,23 @@ func (sv *surveyor) addUpcoming(ca *cacontext.AutoscalingContext, info *framewor
 		return
 	}
 	survey, empty := sv.pools[g.key.Pool], hasNoWorkload(info)
-	survey.add(ca, g.id, info, empty)
+	survey.add(ca, g.id, info, empty, sv.replacer.hasClaimed(info.Node().Name))
 	survey.upcoming++
 	if empty {
 		survey.unneeded[g.id]++
 	}
 }
 
-func (s *poolSurvey) add(ca *cacontext.AutoscalingContext, group string, info *framework.NodeInfo, empty bool) capacity.Load {
+// add counts a node. One that is claimed for the pods of a server that it replaces has no room to offer.
+func (s *poolSurvey) add(ca *cacontext.AutoscalingContext, group string, info *framework.NodeInfo, empty, claimed bool) capacity.Load {
 	node := s.measure(ca, group, info, empty)
 	for i, amount := range node.Requested {
 		s.requested[i] += amount
 	}
-	if empty {
+	if empty && !claimed {
 		s.empty++
 	}
-	if info.Node().Spec.Unschedulable {
+	if claimed || info.Node().Spec.Unschedulable {
 		return capacity.Load{Used: node.Used()}
 	}
 	free, size := s.slot.Free(node)

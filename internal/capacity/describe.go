@@ -28,7 +28,7 @@ func describeServer(m lifecycle.Machine, state lifecycle.State, now time.Time) *
 		Key: offering.KeyOf(&facts.Server), State: state, Phase: state.Phase(), Reason: lifecycle.Explain(m, state), Node: m.Node,
 		Price: m.Price(), Created: facts.Created, Prepaid: facts.Prepaid, Protection: m.Protection(), Billed: !facts.Ending(),
 		Image: facts.Image, Addresses: facts.IPs, Request: m.Request, Replacement: m.Replacement,
-		LosesVolume: facts.Volume != "" && !m.KeepsVolumes(), DrainHold: m.ScaleDownHold(now),
+		Volume: facts.Volume, DrainHold: m.ScaleDownHold(now),
 	}
 	if order := m.Order; order != nil {
 		if !facts.EverTagged {

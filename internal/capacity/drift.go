@@ -68,7 +68,8 @@ func (s *Server) driftsOnlyInKubelet() bool {
 
 // isAsBoughtNow reports a server from the pool's present settings and from the cluster's present version.
 func (b builder) isAsBoughtNow(p *Pool, s *Server) bool {
-	pinnedKubelet := s.driftsOnlyInKubelet() && s.Created.After(b.in.Record.ClusterVersion.Since)
+	// One that was ordered in the middle of an upgrade may have been told the old version.
+	pinnedKubelet := s.driftsOnlyInKubelet() && s.Created.After(b.in.Record.ClusterVersion.Since.Add(versionSettleTime/2))
 	return s.origin.template == p.Template && (len(s.Drift) == 0 || pinnedKubelet)
 }
 

@@ -54,7 +54,7 @@ func InServers(slots float64) float64 {
 func (p *Pool) HeadroomStatus() *v1alpha1.HeadroomStatus {
 	format := func(slots float64) string { return strconv.FormatFloat(InServers(slots), 'f', 2, 64) }
 	status := &v1alpha1.HeadroomStatus{
-		Level: string(p.Reserve), Wanted: format(float64(p.Usage.Target.Keep)), Held: format(float64(p.Usage.Free)), Resource: p.Usage.Resource,
+		Level: string(p.HeadroomLevel), Wanted: format(float64(p.Usage.Target.Keep)), Held: format(float64(p.Usage.Free)), Resource: p.Usage.Resource,
 	}
 	if p.Usage.Target.HasForecast {
 		status.Forecast = format(float64(int(p.Usage.Target.Forecast + 0.5)))

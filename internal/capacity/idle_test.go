@@ -70,6 +70,6 @@ func TestAPoolsHeadroomOverridesTheFlag(t *testing.T) {
 		"the pool":         {true, v1alpha1.HeadroomNone, v1alpha1.HeadroomFast, v1alpha1.HeadroomNone},
 	} {
 		spec := &Spec{Pool: &pool.Pool{PoolSpec: v1alpha1.PoolSpec{Headroom: c.own}}}
-		assert.Equal(t, c.want, spec.WithDefaults(c.hold, c.flag, "").Reserve, name)
+		assert.Equal(t, c.want, spec.WithDefaults(c.hold, c.flag, "").HeadroomLevel, name)
 	}
 }

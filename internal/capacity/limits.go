@@ -127,6 +127,9 @@ func (b builder) poolAllowance(p *Pool, cluster allowance, surge int) allowance 
 	a.stop(b.in.Halted.All != "", ClusterUnhealthy, b.in.Halted.All)
 	a.stop(len(p.Offerings) == 0, NotInCatalogue, strings.Join(pool.Problems(p.Problem), "; "))
 	a.cut(int(p.MaxSize)+surge-p.Size, AtMaxSize, func() string {
+		if p.Members > int(p.MaxSize) && p.Rollout.InProgress == 0 {
+			return fmt.Sprintf("the pool's maximum is %d servers, and it has %d; raise maxSize, or wait until its load falls", p.MaxSize, p.Members)
+		}
 		if p.Silent > 0 {
 			return fmt.Sprintf("the pool's maximum is %d servers, and %d silent ones that are kept take up its budget for more", p.MaxSize, p.Silent)
 		}

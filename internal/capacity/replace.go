@@ -152,17 +152,22 @@ func (b builder) progressOf(s *Server, newKubelets map[string]bool) Progress {
 	case s.Phase.Leaving():
 		return Progress{v1alpha1.StageDraining, "it is being deleted"}
 	case s.Protection != "":
-		s.Excused = Progress{v1alpha1.StageSkipped, s.Protection}
+		s.Exemption = Progress{v1alpha1.StageSkipped, s.Protection}
 	case s.Group == nil:
-		s.Excused = Progress{v1alpha1.StageSkipped, fmt.Sprintf("it has no Ready node that could be drained. To delete it, run: autoscaler cleanup %d", s.ID)}
+		s.Exemption = Progress{v1alpha1.StageSkipped, fmt.Sprintf("it has no Ready node that could be drained. To delete it, run: autoscaler cleanup %d", s.ID)}
 	case s.DrainHold.Reason == string(lifecycle.HoldLocalVolume):
-		s.Excused = Progress{v1alpha1.StageSkipped, fmt.Sprintf("%s. To give that up, run: autoscaler replace %d", s.DrainHold.Detail, s.ID)}
+		s.Exemption = s.SkippedForVolume()
 	case onlyDrifted && !b.driftHelps(s, newKubelets):
-		s.Excused = Progress{v1alpha1.StageSkipped, fmt.Sprintf("new servers get kubelet %s too, and the cluster has %s; change the pool's user data", s.origin.kubelet, version.Version)}
+		s.Exemption = Progress{v1alpha1.StageSkipped, fmt.Sprintf("new servers get kubelet %s too, and the cluster has %s; change the pool's user data", s.origin.kubelet, version.Version)}
 	case onlyDrifted && s.hasKubeletDrift() && b.in.Now.Sub(version.Since) < versionSettleTime:
-		s.Excused = Progress{v1alpha1.StageWaiting, "the cluster's version has only just changed"}
+		s.Exemption = Progress{v1alpha1.StageWaiting, "the cluster's version has only just changed"}
 	}
-	return cmp.Or(s.Excused, b.in.Progress[s.ID], Progress{Stage: v1alpha1.StageWaiting})
+	return cmp.Or(s.Exemption, b.in.Progress[s.ID], Progress{Stage: v1alpha1.StageWaiting})
+}
+
+// SkippedForVolume is the progress of a server whose local volume nobody has given up.
+func (s *Server) SkippedForVolume() Progress {
+	return Progress{v1alpha1.StageSkipped, fmt.Sprintf("only its node can reach volume %s. To give that up, run: autoscaler replace %d", s.Volume, s.ID)}
 }
 
 // findBetterGroups gives each group those that its pool prefers and could buy, were it not for its size.

@@ -98,7 +98,7 @@ func TestWhichServersAreExcused(t *testing.T) {
 			view, p := build(append([]edit{upgraded(time.Hour), replaceOn(v1alpha1.ReasonDrifted)}, c.edits...)...)
 			s := view.ServerByID(1)
 			assert.Contains(t, p.Rollout.Due, s)
-			assert.Equal(t, c.stage, s.Excused.Stage)
+			assert.Equal(t, c.stage, s.Exemption.Stage)
 			assert.Contains(t, s.Progress.Message, c.message)
 		})
 	}

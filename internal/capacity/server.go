@@ -72,9 +72,10 @@ type Server struct {
 	Hold ledger.Hold
 	// Drainable is true if the core may pick its node for scale-down.
 	Drainable bool
-	// DrainHold, if set, is the volume or cordon that keeps it from that. LosesVolume is true if it has a volume that does not.
-	DrainHold   ledger.Hold
-	LosesVolume bool
+	// DrainHold, if set, is the volume or cordon that keeps it from that.
+	DrainHold ledger.Hold
+	// Volume names one that only its node can reach, whether or not that keeps it.
+	Volume string
 	// NeverWorked is true if it was given up before its node could take pods.
 	NeverWorked bool
 	Load        Load
@@ -98,8 +99,8 @@ type Server struct {
 	// Replace says why it is due to be replaced, or is empty. Progress says how far that has come.
 	Replace  v1alpha1.ReplaceReason
 	Progress Progress
-	// Excused, if set, says why it is not replaced though it is due.
-	Excused     Progress
+	// Exemption, if set, says why it is not replaced though it is due.
+	Exemption   Progress
 	Request     ledger.Request
 	Replacement ledger.Replacement
 	// Successors are those that exist of the servers that were bought to replace it. Replaces is the reverse, while that is under way.

@@ -25,10 +25,10 @@ type Spec struct {
 	SpendCap decimal.NullDecimal
 	Times    lifecycle.Times
 	Timing   pool.Timing
-	// Hold, Reserve and Steer are its paidHourHold, headroom and steering, with the flags' defaults filled in.
-	Hold    bool
-	Reserve v1alpha1.Headroom
-	Steer   v1alpha1.Steering
+	// Hold, HeadroomLevel and Steer are its paidHourHold, headroom and steering, with the flags' defaults filled in.
+	Hold          bool
+	HeadroomLevel v1alpha1.Headroom
+	Steer         v1alpha1.Steering
 	// Offerings are all that it may buy, in order of preference.
 	Offerings []offering.Offering
 	// Problem names what in the pool the catalogue does not know.
@@ -57,7 +57,7 @@ func (s *Spec) WithDefaults(hold bool, headroom v1alpha1.Headroom, steering v1al
 	if next.Hold {
 		usual = v1alpha1.HeadroomBalanced
 	}
-	next.Reserve = cmp.Or(s.Headroom, headroom, usual)
+	next.HeadroomLevel = cmp.Or(s.Headroom, headroom, usual)
 	next.Steer = cmp.Or(s.Steering, steering)
 	return &next
 }

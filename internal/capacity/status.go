@@ -9,6 +9,7 @@ import (
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/nodestate"
 	"cherry-autoscaler/internal/offering"
+	"cherry-autoscaler/internal/pool"
 
 	"github.com/shopspring/decimal"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,6 +61,10 @@ func (s *Server) Conditions() []metav1.Condition {
 		ready.Status = metav1.ConditionTrue
 	}
 	drifted := metav1.Condition{Type: v1alpha1.ConditionDrifted, Status: metav1.ConditionFalse, Reason: "Current"}
+	if s.ID != 0 && s.origin.key.Market != "" && !pool.IsTemplateHash(s.origin.template) {
+		drifted.Reason = "NoTemplateHash"
+		drifted.Message = "what it was built from is unknown, so its image, user data, labels and taints count as current; autoscaler replace renews it"
+	}
 	if len(s.Drift) > 0 {
 		drifted.Status = metav1.ConditionTrue
 		drifted.Reason = v1alpha1.ConditionDrifted

@@ -60,18 +60,19 @@ func TestMildSteeringStandsDownWhereItWouldNotBeMild(t *testing.T) {
 		mode  v1alpha1.Steering
 		why   string
 	}{
-		"all nodes are the pool's":     {nil, nil, mild, ""},
-		"a tainted control plane":      {nil, stranger("master", time.Hour, hardTaint), mild, ""},
-		"a node that is not steered":   {nil, fixed, none, "node fixed takes any pod"},
-		"a node not yet matched":       {nil, stranger("new", time.Minute), mild, ""},
-		"a user's soft taint":          {[]edit{servers(1, north, carrying(softTaint))}, nil, none, "node node-2 has a PreferNoSchedule taint"},
-		"a dedicated pool":             {[]edit{poolTaint("dedicated")}, fixed, mild, ""},
-		"dedicated, with a soft taint": {[]edit{poolTaint("dedicated"), servers(1, north, carrying(hardTaint, softTaint))}, nil, none, "node node-2"},
-		"only a start-up taint":        {[]edit{poolTaint("node.cilium.io/agent-not-ready")}, fixed, none, "node fixed"},
-		"Strong steers all the same":   {[]edit{steers(strong)}, fixed, strong, ""},
-		"None":                         {[]edit{steers(none)}, nil, none, ""},
-		"a pause":                      {[]edit{steers(strong), func(f *fleet) { f.spec.Paused = true }}, nil, none, "paused"},
-		"a pool being deleted":         {[]edit{func(f *fleet) { f.spec.Deleting = true }}, nil, none, "being deleted"},
+		"all nodes are the pool's":      {nil, nil, mild, ""},
+		"a tainted control plane":       {nil, stranger("master", time.Hour, hardTaint), mild, ""},
+		"a node that is not steered":    {nil, fixed, none, "node fixed takes any pod"},
+		"a node not yet matched":        {[]edit{orders(1, north)}, stranger("new", time.Minute), mild, ""},
+		"a new node with none on order": {nil, stranger("new", time.Minute), none, "node new takes any pod"},
+		"a user's soft taint":           {[]edit{servers(1, north, carrying(softTaint))}, nil, none, "node node-2 has a PreferNoSchedule taint"},
+		"a dedicated pool":              {[]edit{poolTaint("dedicated")}, fixed, mild, ""},
+		"dedicated, with a soft taint":  {[]edit{poolTaint("dedicated"), servers(1, north, carrying(hardTaint, softTaint))}, nil, none, "node node-2"},
+		"only a start-up taint":         {[]edit{poolTaint("node.cilium.io/agent-not-ready")}, fixed, none, "node fixed"},
+		"Strong steers all the same":    {[]edit{steers(strong)}, fixed, strong, ""},
+		"None":                          {[]edit{steers(none)}, nil, none, ""},
+		"a pause":                       {[]edit{steers(strong), func(f *fleet) { f.spec.Paused = true }}, nil, none, "paused"},
+		"a pool being deleted":          {[]edit{func(f *fleet) { f.spec.Deleting = true }}, nil, none, "being deleted"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			view, _ := build(append([]edit{steers(mild), servers(1, north)}, c.edits...)...)

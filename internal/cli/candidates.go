@@ -154,7 +154,7 @@ func (c candidate) isAsked() bool {
 }
 
 func hasRequest(meta metav1.ObjectMeta, value string) bool {
-	return strings.EqualFold(strings.TrimSpace(meta.Annotations[v1alpha1.ReplaceAnnotation]), value)
+	return v1alpha1.AsksFor(meta.Annotations[v1alpha1.ReplaceAnnotation], value)
 }
 
 // isDue reports a server that is being replaced or has been asked for. Its pool's object may be nil.

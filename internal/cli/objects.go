@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// These are the labels of a CherryServer.
-
 	// mirrorLag is how long after the end of a paid hour a CherryServer may still show that hour.
 	mirrorLag = 5 * time.Minute
 )

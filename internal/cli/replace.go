@@ -54,7 +54,7 @@ It exits with 1 when only a person can help, and with 3 on a time-out. The reque
 	fs.BoolVarP(&r.yes, "yes", "y", false, "Do not ask.")
 	fs.BoolVar(&r.dryRun, "dry-run", false, "Only list.")
 	fs.BoolVar(&r.wait, "wait", true, "Show progress until the servers are gone.")
-	fs.DurationVar(&r.timeout, "timeout", 12*time.Hour, "How long to wait.")
+	fs.DurationVar(&r.timeout, "timeout", rolloutTimeout, "How long to wait.")
 	return cmd
 }
 
@@ -239,3 +239,6 @@ func (r *replace) everyCandidate(ctx context.Context) ([]candidate, error) {
 	servers := objectCandidates(objects)
 	return servers, r.addNodeRequests(ctx, servers)
 }
+
+// rolloutTimeout covers a roll-out at the default budget, which takes up to ten paid hours.
+const rolloutTimeout = 12 * time.Hour

@@ -46,13 +46,16 @@ It exits with 1 when only a person can help, as when the pool is paused or has s
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			w.name = args[0]
+			if w.rollout && !cmd.Flags().Changed("timeout") {
+				w.timeout = rolloutTimeout
+			}
 			return w.run(cmd.Context())
 		},
 	}
 	cmd.Flags().IntVar(&w.target, "ready", noTarget, "The number of Ready nodes to wait for.")
 	cmd.Flags().Lookup("ready").DefValue = "0"
 	cmd.Flags().BoolVar(&w.rollout, "rollout", false, "Wait until no server is left to replace.")
-	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "How long to wait.")
+	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "How long to wait. With --rollout, the default is 12h.")
 	return cmd
 }
 

@@ -93,11 +93,12 @@ func (s *state) env(now time.Time) lifecycle.Env {
 	return lifecycle.Env{
 		Now: now, LeaderSince: s.leaderSince, BlindUntil: s.blindUntil, Blind: s.blind, ListedAt: s.inventory.ListedAt,
 		ListingCurrent: s.inventory.Current(now), APIDown: s.inventory.ListErr != nil, ScaleDownDisabled: s.cfg.ScaleDownDisabled,
-		ObjectsUnread: s.cfg.ServerEvents != nil && s.objectAnnotations == nil,
-		Usage:         func(m lifecycle.Machine) lifecycle.Usage { return s.usage(m, s.cfg.Cache.PodsOn) },
-		Census:        func(pool string) lifecycle.Census { return census()[pool] },
-		Profile:       s.profileOf,
-		KnowsShape:    s.record.KnowsShape,
+		RequestsMayBeOld: !s.requestsKnown,
+		ObjectsUnread:    s.cfg.ServerEvents != nil && s.objectAnnotations == nil,
+		Usage:            func(m lifecycle.Machine) lifecycle.Usage { return s.usage(m, s.cfg.Cache.PodsOn) },
+		Census:           func(pool string) lifecycle.Census { return census()[pool] },
+		Profile:          s.profileOf,
+		KnowsShape:       s.record.KnowsShape,
 	}
 }
 

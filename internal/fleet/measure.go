@@ -36,7 +36,7 @@ func (m *Manager) Measure(found Measurement) {
 			demand := s.demandOf(name, use.Resource, found.Slots[name])
 			demand.Observe(use.Demand, now)
 			if !found.Yield && !p.Paused && !p.Deleting && p.Obstacle.Reason != capacity.MonthlySpendReached {
-				use.Target = demand.Target(p.Reserve, now)
+				use.Target = demand.Target(p.HeadroomLevel, now)
 			}
 			found.Pools[name] = use
 		}

@@ -125,6 +125,7 @@ func (r reconciler) decide(s *state, now time.Time) *roundPlan {
 		s.noteLastHour(m, now)
 		toLearnFrom.add(s, m, now)
 	}
+	s.requestsKnown = s.requestsKnown || !env.ObjectsUnread
 	s.record.SetHolds(holds)
 	s.learn(toLearnFrom, now)
 	for token := range s.record.Revoke {

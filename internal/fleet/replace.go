@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -28,14 +29,20 @@ type Succession struct {
 
 // SetReplacement records how far a server's replacement has come. Success proves that this process still leads.
 func (m *Manager) SetReplacement(ctx context.Context, server *capacity.Server, next ledger.Replacement) error {
+	var err error
 	m.update(func(s *state) {
 		last := s.record.Replacements[server.ID]
 		// A successor may have failed since the view that this was decided on.
-		if reflect.DeepEqual(last, server.Replacement) && s.record.Tracks(server.ID) {
-			s.record.SetReplacement(server.ID, next)
-			s.reportReplacement(server, last, next)
+		if !reflect.DeepEqual(last, server.Replacement) || !s.record.Tracks(server.ID) {
+			err = errors.New("its replacement has changed meanwhile")
+			return
 		}
+		s.record.SetReplacement(server.ID, next)
+		s.reportReplacement(server, last, next)
 	})
+	if err != nil {
+		return err
+	}
 	return m.journal.save(ctx)
 }
 

@@ -53,6 +53,8 @@ type state struct {
 	steering map[string]capacity.Steering
 	// objectAnnotations holds the replace annotations of CherryServers, by server. It is nil until they have been read.
 	objectAnnotations map[int]string
+	// requestsKnown is true once the record is known to hold every request that has been made so far.
+	requestsKnown bool
 
 	// historyErr is set while the stored history cannot be read.
 	history    *history.History
@@ -84,6 +86,7 @@ func newState(cfg Config) *state {
 // load makes a stored record the current one. Its writer may have sent any order in it.
 func (s *state) load(record *ledger.Record, log klog.Logger) {
 	s.record = record
+	s.requestsKnown = record.ClusterVersion.Version != "" // A lost or rolled-back record has no version.
 	s.events.log = log
 	if s.cfg.DryRun {
 		s.events.log = log.WithValues("dryRun", true)

@@ -106,6 +106,8 @@ type Env struct {
 	ScaleDownDisabled bool
 	// ObjectsUnread is true until the annotations of the CherryServers are known.
 	ObjectsUnread bool
+	// RequestsMayBeOld is true at the first look with a record that has lost them. One may date from when its server worked.
+	RequestsMayBeOld bool
 
 	// Usage and Census are asked only about servers that may be deleted.
 	Usage  func(Machine) Usage

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"errors"
-	"strings"
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/ledger"
@@ -28,17 +27,14 @@ func nextRequest(m Machine, env Env) ledger.Request {
 	case !named && !m.isAsked(v1alpha1.ReplaceWithPool):
 		return ledger.Request{}
 	case request.Since.IsZero() || request.Named != named:
-		return ledger.Request{Since: env.Now, Named: named, LetGo: named && !working}
+		return ledger.Request{Since: env.Now, Named: named, LetGo: named && !working && !env.RequestsMayBeOld}
 	}
 	request.LetGo = request.LetGo && !working
 	return request
 }
 
 func (m Machine) isAsked(value string) bool {
-	is := func(annotation string) bool {
-		return annotation != "" && strings.EqualFold(strings.TrimSpace(annotation), value)
-	}
-	return is(m.ObjectAnnotation) || (m.Node != nil && is(m.Node.Annotations[v1alpha1.ReplaceAnnotation]))
+	return v1alpha1.AsksFor(m.ObjectAnnotation, value) || (m.Node != nil && v1alpha1.AsksFor(m.Node.Annotations[v1alpha1.ReplaceAnnotation], value))
 }
 
 // letGo gives back a kept server that a person has named.

@@ -11,11 +11,11 @@ import (
 )
 
 const (
-	// patience is how long a drain that is due may be held up before its successor is no longer kept for it.
-	patience = 30 * time.Minute
-	// After an attempt that wasted a server, the next purchase waits for firstRetry, doubling up to lastRetry.
-	firstRetry = time.Hour
-	lastRetry  = 24 * time.Hour
+	// blockedDrainTimeout is how long a drain that is due may be held up before its successor is no longer kept for it.
+	blockedDrainTimeout = 30 * time.Minute
+	// After an attempt that wasted a server, the next purchase waits for firstSetback, doubling up to longestSetback.
+	firstSetback   = time.Hour
+	longestSetback = 24 * time.Hour
 	// lostRetry follows an order that came to nothing. The offering's own rests and failures bound those.
 	lostRetry = 10 * time.Second
 
@@ -72,6 +72,9 @@ func advance(s *capacity.Server, env Env) Step {
 	case s.Drainable && s.Replace != v1alpha1.ReasonRequested && r.LeaveBy.Sub(env.Now) > env.Cluster.Window(s).Opens:
 		return step(Reserve, r, v1alpha1.StageProvisioning, "its new server is Ready, and it is drained before its paid hour ends at "+lifecycle.Clock(r.LeaveBy))
 	}
+	if env.DrainsFull {
+		return step(Reserve, r, v1alpha1.StageWaiting, otherDrainsMessage)
+	}
 	r.DueAt = cmp.Or(r.DueAt, env.Now)
 	return drainWhenFree(s, env, r)
 }
@@ -95,7 +98,7 @@ func drainWhenFree(s *capacity.Server, env Env, r ledger.Replacement) Step {
 			return setBack(r, "its pods do not fit its new server", env.Now)
 		}
 	}
-	if env.Now.Sub(r.DueAt) > patience {
+	if env.Now.Sub(r.DueAt) > blockedDrainTimeout {
 		return setBack(r, held.Message, env.Now)
 	}
 	return Step{Action: Reserve, Replacement: r, Progress: held}
@@ -103,7 +106,7 @@ func drainWhenFree(s *capacity.Server, env Env, r ledger.Replacement) Step {
 
 // setBack calls off an attempt that has wasted a server.
 func setBack(r ledger.Replacement, reason string, now time.Time) Step {
-	delay := min(lastRetry, firstRetry<<min(r.Setbacks, 5))
+	delay := min(longestSetback, firstSetback<<min(r.Setbacks, 5))
 	r.Setbacks++
 	return park(r, reason, now, delay)
 }

@@ -117,7 +117,7 @@ func TestEachWastedServerDoublesTheWaitForTheNext(t *testing.T) {
 		"a blocked drain":      {[]edit{podBlocks, dueFor(time.Hour)}, 1, now.Add(time.Hour)},
 		"a server too small":   {[]edit{successorTooSmall}, 1, now.Add(time.Hour)},
 		"a cordoned server":    {[]edit{successorCordoned}, 1, now.Add(time.Hour)},
-		"none was made":        {[]edit{successorVanished}, 0, now.Add(time.Minute)},
+		"none was made":        {[]edit{successorVanished}, 0, now.Add(10 * time.Second)},
 		"other pods needed it": {nil, 0, time.Time{}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 // orderWindow is how long in each hour a server's successor may be ordered.
 const orderWindow = 5 * time.Minute
 
-// AwaitingHour is the progress of a server of which nothing else is known.
+// AwaitingHour is the progress of a server that nothing holds up, and whose time has not come.
 var AwaitingHour = capacity.Progress{Stage: v1alpha1.StageWaiting, Message: "it waits for the right time in its paid hour"}
 
 // AwaitingTurn is the progress of a server whose successor is about to be ordered.
@@ -35,7 +35,8 @@ func begin(s *capacity.Server, env Env) Step {
 		attempt.RetryAt = last.RetryAt
 	}
 	when := timingOf(s, env)
-	if mustMakeRoom(s, env) {
+	// After an edit, the pool may be over its maximum only because that was lowered.
+	if s.Replacement.Config == attempt.Config && !env.DrainsFull && mustMakeRoom(s, env) {
 		return step(Drain, attempt, v1alpha1.StageDraining, drainingMessage)
 	}
 	if !when.drain && !when.order {
@@ -43,12 +44,12 @@ func begin(s *capacity.Server, env Env) Step {
 	}
 	attempt.Successors = nil
 	switch fit := fitWithoutPurchase(s, env); {
-	case fit == FitsNow && when.drain && !env.PodsInFlight:
+	case fit == FitsNow && when.drain && !env.PodsInFlight && !env.DrainsFull:
 		return step(Drain, attempt, v1alpha1.StageDraining, drainingMessage)
 	case fit == FitsSoon:
 		return step(Wait, s.Replacement, v1alpha1.StageWaiting, "its pods will fit a server that is on its way")
 	case fit == FitsNow && when.drain:
-		return step(Wait, s.Replacement, v1alpha1.StageWaiting, "it waits for another node's drain to end")
+		return step(Wait, s.Replacement, v1alpha1.StageWaiting, otherDrainsMessage)
 	case fit == FitsNow:
 		return Step{Replacement: s.Replacement, Progress: AwaitingHour}
 	case !when.order:

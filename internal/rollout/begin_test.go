@@ -19,7 +19,7 @@ func freeze(schedule string) edit {
 }
 
 func TestWhatKeepsAReplacementFromBeginning(t *testing.T) {
-	excused := func(f *facts) { f.server.Excused = capacity.Progress{Stage: skipped, Message: "it is prepaid"} }
+	excused := func(f *facts) { f.server.Exemption = capacity.Progress{Stage: skipped, Message: "it is prepaid"} }
 	cordoned := func(f *facts) {
 		f.server.DrainHold = ledger.Hold{Reason: "Cordoned", Detail: "someone has cordoned it"}
 	}

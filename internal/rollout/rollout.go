@@ -19,7 +19,7 @@ type Action int
 const (
 	// Wait does nothing.
 	Wait Action = iota
-	// Reserve keeps room for the server's pods on the nodes that they will move to.
+	// Reserve keeps the server's successors for its pods.
 	Reserve
 	// Buy orders a server that can take all of its pods.
 	Buy
@@ -70,6 +70,8 @@ type Env struct {
 	InProgress, Draining int
 	// Unneeded counts the pool's nodes that are being removed by an ordinary scale-down.
 	Unneeded int
+	// DrainsFull is true while the core drains as many nodes as its flags allow.
+	DrainsFull bool
 	// PodsInFlight is true if an earlier drain has evicted pods that may not have been made again yet.
 	PodsInFlight bool
 }
@@ -79,7 +81,7 @@ func Next(s *capacity.Server, env Env) Step {
 	switch {
 	case s.Phase.Leaving():
 		return Step{Replacement: s.Replacement}
-	case s.Replace == "" && s.Replacement.Parked && s.Replacement.Reason == v1alpha1.ReasonFallback && env.Now.Before(s.Replacement.RetryAt.Add(lastRetry)):
+	case s.Replace == "" && s.Replacement.Parked && s.Replacement.Reason == v1alpha1.ReasonFallback && env.Now.Before(s.Replacement.RetryAt.Add(longestSetback)):
 		// Stock comes and goes, and must not end the wait after a wasted server.
 		return Step{Replacement: s.Replacement}
 	case s.Replace == "":
@@ -92,7 +94,10 @@ func Next(s *capacity.Server, env Env) Step {
 	return begin(s, env)
 }
 
-const drainingMessage = "its pods are being moved"
+const (
+	drainingMessage    = "its pods are being moved"
+	otherDrainsMessage = "it waits for the drains of other nodes to end"
+)
 
 func step(action Action, r ledger.Replacement, stage v1alpha1.ReplacementStage, message string) Step {
 	return Step{Action: action, Replacement: r, Progress: capacity.Progress{Stage: stage, Message: message}}
@@ -104,14 +109,16 @@ func obstacle(s *capacity.Server, env Env) capacity.Progress {
 		return capacity.Progress{Stage: v1alpha1.StageBlocked, Message: message}
 	}
 	switch {
-	case s.Excused.Stage != "":
-		return s.Excused
+	case s.Exemption.Stage != "":
+		return s.Exemption
 	case env.Pool.Paused:
 		return blocked("its pool is paused")
 	case env.Halt != "":
 		return blocked(env.Halt)
 	case s.DrainHold.Reason != "":
 		return blocked(s.DrainHold.Detail)
+	case s.Replaces != nil:
+		return capacity.Progress{Stage: v1alpha1.StageWaiting, Message: "it first takes the pods of the server that it replaces"}
 	case !s.Drainable:
 		return capacity.Progress{Stage: v1alpha1.StageWaiting, Message: "its node is not ready to be drained"}
 	}

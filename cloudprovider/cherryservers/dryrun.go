@@ -21,9 +21,9 @@ import (
 // sameRelease spans the time from one paid hour's window to the next. A server that is unneeded in both is one decision.
 const sameRelease = 70 * time.Minute
 
-// rehearsal reports each of a dry run's decisions once. It is nil in a live autoscaler, where its methods do nothing and return false.
+// dryRunReporter reports each of a dry run's decisions once. It is nil in a live autoscaler, where its methods do nothing and return false.
 // Only the loop calls it.
-type rehearsal struct {
+type dryRunReporter struct {
 	provider *Provider
 	log      klog.Logger
 	// released holds when each server was last found ready to go. replaced holds the servers that would have been replaced.
@@ -33,12 +33,12 @@ type rehearsal struct {
 	usedAtRelease map[int]float64
 }
 
-func newRehearsal(p *Provider) *rehearsal {
-	return &rehearsal{provider: p, log: klog.Background(), released: map[int]time.Time{}, replaced: map[int]bool{}, usedAtRelease: map[int]float64{}}
+func newDryRunReporter(p *Provider) *dryRunReporter {
+	return &dryRunReporter{provider: p, log: klog.Background(), released: map[int]time.Time{}, replaced: map[int]bool{}, usedAtRelease: map[int]float64{}}
 }
 
 // scalesUp reports a scale-up of the core's own.
-func (r *rehearsal) scalesUp(result *status.ScaleUpStatus) {
+func (r *dryRunReporter) scalesUp(result *status.ScaleUpStatus) {
 	if r == nil || result.Result != status.ScaleUpSuccessful {
 		return
 	}
@@ -53,7 +53,7 @@ func (r *rehearsal) scalesUp(result *status.ScaleUpStatus) {
 	r.buys(result, "Minimum", "the pool is below its minimum")
 }
 
-func (r *rehearsal) buys(result *status.ScaleUpStatus, reason, why string) bool {
+func (r *dryRunReporter) buys(result *status.ScaleUpStatus, reason, why string) bool {
 	if r == nil {
 		return false
 	}
@@ -67,7 +67,7 @@ func (r *rehearsal) buys(result *status.ScaleUpStatus, reason, why string) bool 
 	return true
 }
 
-func (r *rehearsal) report(action dryrun.Action, s *capacity.Server, reason, why string) {
+func (r *dryRunReporter) report(action dryrun.Action, s *capacity.Server, reason, why string) {
 	dryrun.Report(r.log, dryrun.Decision{
 		Action: action, Pool: s.Pool, Servers: 1, What: "server " + s.String(), Reason: reason, Why: why,
 		Price: s.Price, Currency: r.provider.fleet.View().Currency,
@@ -75,7 +75,7 @@ func (r *rehearsal) report(action dryrun.Action, s *capacity.Server, reason, why
 }
 
 // releases reports a server that the core would now drain and give back.
-func (r *rehearsal) releases(s *capacity.Server) bool {
+func (r *dryRunReporter) releases(s *capacity.Server) bool {
 	if r == nil {
 		return false
 	}
@@ -88,16 +88,16 @@ func (r *rehearsal) releases(s *capacity.Server) bool {
 }
 
 // hasLeft reports a server that would be gone by now, so that it is not reported both as released and as replaced.
-func (r *rehearsal) hasLeft(s *capacity.Server) bool {
+func (r *dryRunReporter) hasLeft(s *capacity.Server) bool {
 	return r.hasReleased(s) || r.hasReplaced(s)
 }
 
-func (r *rehearsal) hasReleased(s *capacity.Server) bool {
+func (r *dryRunReporter) hasReleased(s *capacity.Server) bool {
 	return r != nil && !r.released[s.ID].IsZero()
 }
 
 // replaces reports a server whose replacement would now begin, and takes that as done.
-func (r *rehearsal) replaces(s *capacity.Server, how string) bool {
+func (r *dryRunReporter) replaces(s *capacity.Server, how string) bool {
 	if r == nil {
 		return false
 	}
@@ -108,12 +108,12 @@ func (r *rehearsal) replaces(s *capacity.Server, how string) bool {
 	return true
 }
 
-func (r *rehearsal) hasReplaced(s *capacity.Server) bool {
+func (r *dryRunReporter) hasReplaced(s *capacity.Server) bool {
 	return r != nil && r.replaced[s.ID]
 }
 
 // review forgets the decisions that no longer hold, so that they can be made anew. It takes released servers out of the surveys' free room.
-func (r *rehearsal) review(ca *cacontext.AutoscalingContext, surveys map[string]*poolSurvey) {
+func (r *dryRunReporter) review(ca *cacontext.AutoscalingContext, surveys map[string]*poolSurvey) {
 	if r == nil {
 		return
 	}
@@ -135,12 +135,12 @@ func (r *rehearsal) review(ca *cacontext.AutoscalingContext, surveys map[string]
 }
 
 // isBusyAgain disregards a few small pods, which land on a released server only because it is still there.
-func (r *rehearsal) isBusyAgain(ca *cacontext.AutoscalingContext, s *capacity.Server) bool {
+func (r *dryRunReporter) isBusyAgain(ca *cacontext.AutoscalingContext, s *capacity.Server) bool {
 	threshold := r.provider.options(s.Group.Pool.Spec, ca.NodeGroupDefaults).ScaleDownUtilizationThreshold
 	return s.Load.Used > max(threshold, r.usedAtRelease[s.ID])
 }
 
-func (r *rehearsal) dropUnneededOrders(p *capacity.Pool, survey *poolSurvey) {
+func (r *dryRunReporter) dropUnneededOrders(p *capacity.Pool, survey *poolSurvey) {
 	spare := p.Members - p.Minimum
 	if wanted := p.Usage.Target.Keep; wanted > 0 {
 		spare = min(spare, (survey.free-wanted)/headroom.SlotsPerServer)

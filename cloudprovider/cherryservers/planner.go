@@ -14,10 +14,10 @@ import (
 // newPodAge is more than the core waits for further pods before it buys for new ones.
 const newPodAge = 45 * time.Second
 
-// ahead does, in each loop, the work that no waiting pod asks for: it replaces servers and keeps headroom. Only the loop calls it.
+// planner does, in each loop, the work that no waiting pod asks for: it replaces servers and keeps headroom. Only the loop calls it.
 //
 // It plans once the core has placed the waiting pods in its snapshot. It buys at the end of the loop, so that those pods come first.
-type ahead struct {
+type planner struct {
 	pods.PodListProcessor
 	buyer    *buyer
 	replacer *replacer
@@ -26,13 +26,14 @@ type ahead struct {
 	mayBuy bool
 }
 
-func (a *ahead) Process(ctx context.Context, ca *cacontext.AutoscalingContext, waiting []*corev1.Pod) ([]*corev1.Pod, error) {
+func (a *planner) Process(ctx context.Context, ca *cacontext.AutoscalingContext, waiting []*corev1.Pod) ([]*corev1.Pod, error) {
+	a.buyer.begin(ca)
+	a.replacer.prepare(ctx, ca, len(waiting) > 0)
 	unplaced, err := a.PodListProcessor.Process(ctx, ca, waiting)
 	if err != nil {
 		return unplaced, err
 	}
-	a.buyer.begin(ca)
-	a.replacer.plan(ctx, ca, len(waiting) > 0)
+	a.replacer.plan(ctx, ca)
 	// Where minimums are filled, the core reports no scale-up that it has skipped. So both reasons for that are worked out here.
 	if len(unplaced) > 0 && ca.MaxNodesTotal > 0 && len(a.buyer.nodes) >= ca.MaxNodesTotal {
 		a.surveyor.noteScaleUp(&status.ScaleUpStatus{Result: status.ScaleUpLimitedByMaxNodesTotal})
@@ -43,7 +44,7 @@ func (a *ahead) Process(ctx context.Context, ca *cacontext.AutoscalingContext, w
 }
 
 // noteScaleUp takes the outcome of each of the core's own scale-ups.
-func (a *ahead) noteScaleUp(result *status.ScaleUpStatus) {
+func (a *planner) noteScaleUp(result *status.ScaleUpStatus) {
 	if result.Result == status.ScaleUpSuccessful || result.Result == status.ScaleUpInCooldown {
 		a.mayBuy = false
 	}
@@ -51,7 +52,7 @@ func (a *ahead) noteScaleUp(result *status.ScaleUpStatus) {
 }
 
 // finish runs at the end of each loop, also of one that was cut short.
-func (a *ahead) finish(ctx context.Context, ca *cacontext.AutoscalingContext) {
+func (a *planner) finish(ctx context.Context, ca *cacontext.AutoscalingContext) {
 	if a.mayBuy && ctx.Err() == nil && !a.replacer.buy(ctx, ca) {
 		a.surveyor.buy(ctx, ca)
 	}

@@ -1,0 +1,251 @@
+package cherryservers
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
+	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/clustersnapshot"
+	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
+	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/scheduling"
+	podutil "sigs.k8s.io/cluster-autoscaler/pkg/utils/pod"
+
+	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/lifecycle"
+	"cherry-autoscaler/internal/rollout"
+	"cherry-autoscaler/internal/volumes"
+)
+
+// bindTime is more than the scheduler takes to try waiting pods on a new node.
+const bindTime = 30 * time.Second
+
+// placement implements rollout.Cluster for one loop, on the core's snapshot.
+type placement struct {
+	ctx      context.Context //nolint:containedctx // It lasts for one loop.
+	ca       *cacontext.AutoscalingContext
+	replacer *replacer
+	now      time.Time
+	// deleting holds the nodes that the core is removing.
+	deleting sets.Set[string]
+	// ready holds the nodes that can take pods now, and soon those and the ones on their way.
+	ready, soon map[string]bool
+	// claimed holds, by node, the server that it is kept for. unclaimed holds the nodes on their way that are not, by group.
+	claimed   map[string]int
+	unclaimed map[string][]string
+}
+
+func newPlacement(ctx context.Context, ca *cacontext.AutoscalingContext, r *replacer, view *capacity.View, deleting sets.Set[string], podsWait bool) *placement {
+	m := &placement{
+		ctx: ctx, ca: ca, replacer: r, now: time.Now(), deleting: deleting,
+		ready: map[string]bool{}, soon: map[string]bool{}, claimed: map[string]int{}, unclaimed: map[string][]string{},
+	}
+	for _, node := range r.buyer.nodes {
+		if isUpcomingCopy(node) {
+			m.soon[node.Name] = true
+			group := node.Annotations[groupAnnotation]
+			m.unclaimed[group] = append(m.unclaimed[group], node.Name)
+			continue
+		}
+		s := view.ServerOf(node)
+		staying := s == nil || (!s.Replacement.Active() && !s.Phase.Leaving())
+		if !staying || !isReadyToCore(node) || deleting.Has(node.Name) {
+			continue
+		}
+		m.soon[node.Name] = true
+		if s != nil && s.Replaces != nil {
+			m.claimed[node.Name] = s.Replaces.ID
+		}
+		// The core may have placed waiting pods on a server that is on its way, but the scheduler gives them the first room that opens.
+		if s == nil || !podsWait || m.now.Sub(s.SettledAt) > bindTime {
+			m.ready[node.Name] = true
+		}
+	}
+	return m
+}
+
+// isUpcomingCopy reports the copy of a template that stands for a server on its way.
+func isUpcomingCopy(node *corev1.Node) bool {
+	return node.Annotations[groupAnnotation] != ""
+}
+
+func (m *placement) IsDraining(s *capacity.Server) bool {
+	return s.Node != nil && m.deleting.Has(s.Node.Name)
+}
+
+func (m *placement) Window(s *capacity.Server) lifecycle.Window {
+	return windowOf(m.ca, s, m.now)
+}
+
+func (m *placement) Blocker(s *capacity.Server) string {
+	if _, err := m.ca.ClusterSnapshot.GetNodeInfo(s.Node.Name); err != nil {
+		return "the core does not see its node yet"
+	}
+	if failure := m.replacer.failedDrains[s.Node.Name]; m.now.Before(failure.until) {
+		return failure.message
+	}
+	pods := m.podsOf(s)
+	if blocker, reason := m.replacer.rules.find(s.Node, pods); blocker != "" {
+		return blocker + remedies[reason]
+	}
+	// This also counts the drains that have begun in this loop.
+	if allowed, _, blocking := m.ca.RemainingPdbTracker.CanRemovePods(pods); !allowed {
+		return cannotEvict(blocking.Pod, blocking.Reason.String())
+	}
+	return ""
+}
+
+// podsOf returns the pods that must move from a server.
+func (m *placement) podsOf(s *capacity.Server) (pods []*corev1.Pod) {
+	if info, err := m.ca.ClusterSnapshot.GetNodeInfo(s.Node.Name); err == nil {
+		for _, pod := range info.Pods() {
+			if mustMove(pod.Pod) {
+				pods = append(pods, pod.Pod)
+			}
+		}
+	}
+	return pods
+}
+
+func mustMove(pod *corev1.Pod) bool {
+	return isWorkload(pod) && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+}
+
+func (m *placement) Fit(s *capacity.Server) rollout.Fit {
+	switch {
+	case m.try(func() bool { return m.move(s, m.ready) }):
+		return rollout.FitsNow
+	case len(m.soon) > len(m.ready) && m.try(func() bool { return m.move(s, m.soon) }):
+		return rollout.FitsSoon
+	}
+	return rollout.FitsNowhere
+}
+
+func (m *placement) FitsSuccessors(s *capacity.Server) bool {
+	return m.try(func() bool {
+		successors := map[string]bool{}
+		for _, successor := range s.Successors {
+			successors[successor.Node.Name] = true
+			for _, pod := range m.podsOf(successor) {
+				_ = m.ca.ClusterSnapshot.UnschedulePod(pod.Namespace, pod.Name, successor.Node.Name) // A pod that stays only makes the answer no.
+			}
+		}
+		return m.move(s, successors)
+	})
+}
+
+// try asks a question whose changes to the snapshot are undone.
+func (m *placement) try(question func() bool) bool {
+	m.ca.ClusterSnapshot.Fork()
+	defer m.ca.ClusterSnapshot.Revert()
+	return question()
+}
+
+// claim keeps an empty node on its way for each of a server's successors that has none yet, so that nothing else counts on it.
+func (m *placement) claim(s *capacity.Server) {
+	for _, successor := range s.Successors {
+		if successor.Group == nil || (successor.Node != nil && m.soon[successor.Node.Name]) {
+			continue
+		}
+		names := m.unclaimed[successor.Group.ID]
+		for found := false; !found && len(names) > 0; names = names[1:] {
+			info, err := m.ca.ClusterSnapshot.GetNodeInfo(names[0])
+			found = err == nil && hasNoWorkload(info)
+			if found {
+				m.claimed[names[0]] = s.ID
+			}
+		}
+		m.unclaimed[successor.Group.ID] = names
+	}
+}
+
+// evacuate moves a server's pods in the snapshot for the rest of the loop, so that nothing else counts on their room.
+// Its own successors come first.
+func (m *placement) evacuate(s *capacity.Server) {
+	if s.Node == nil {
+		return
+	}
+	delete(m.ready, s.Node.Name)
+	delete(m.soon, s.Node.Name)
+	own := map[string]bool{}
+	for _, successor := range s.Successors {
+		if successor.Node != nil && m.ready[successor.Node.Name] {
+			own[successor.Node.Name] = true
+		}
+	}
+	for _, to := range []map[string]bool{own, m.ready, m.soon} {
+		if len(to) == 0 {
+			continue
+		}
+		m.ca.ClusterSnapshot.Fork()
+		if m.move(s, to) && m.ca.ClusterSnapshot.Commit() == nil {
+			return
+		}
+		m.ca.ClusterSnapshot.Revert()
+	}
+}
+
+// move takes a server's node out of the snapshot, and reports whether all of its pods then find room on some nodes.
+//
+// The core's own simulation leaves an empty node in its place. That would keep pods with a hard spread over hosts from ever
+// moving to one successor, though they do so as soon as the old Node is deleted.
+func (m *placement) move(s *capacity.Server, to map[string]bool) bool {
+	pods, err := m.takeOut(s)
+	if err != nil {
+		return false
+	}
+	result, err := scheduling.NewHintingSimulator().TrySchedulePods(m.ctx, m.ca.ClusterSnapshot, pods, true, clustersnapshot.SchedulingOptions{
+		IsNodeAcceptable: func(info *framework.NodeInfo) bool {
+			name := info.Node().Name
+			return to[name] && cmp.Or(m.claimed[name], s.ID) == s.ID
+		},
+	})
+	return err == nil && len(result.Statuses) == len(pods)
+}
+
+// takeOut removes a server's node from the snapshot, and returns its pods as they would be made again.
+func (m *placement) takeOut(s *capacity.Server) ([]*corev1.Pod, error) {
+	pods := podutil.ClearPodNodeNames(m.podsOf(s))
+	for i, pod := range pods {
+		if err := m.ca.ClusterSnapshot.UnschedulePod(pod.Namespace, pod.Name, s.Node.Name); err != nil {
+			return nil, err
+		}
+		if s.Volume != "" && s.Request.Named {
+			pods[i] = m.withoutLocalClaims(pod, s.Node)
+		}
+	}
+	return pods, m.ca.ClusterSnapshot.RemoveNodeInfo(m.ctx, s.Node.Name)
+}
+
+// withoutLocalClaims frees a pod from the volumes that are given up with its server. It still needs room, for when it has new ones.
+func (m *placement) withoutLocalClaims(pod *corev1.Pod, node *corev1.Node) *corev1.Pod {
+	nodes := make([]volumes.Node, len(m.replacer.buyer.nodes))
+	for i, other := range m.replacer.buyer.nodes {
+		nodes[i] = volumes.Node{Node: other, Staying: m.ready[other.Name] && other.Name != node.Name}
+	}
+	pod = pod.DeepCopy()
+	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+		bound := m.replacer.boundVolume(pod, &v)
+		return bound != nil && volumes.Pinned([]*corev1.PersistentVolume{bound}, nodes)[node.Name] != ""
+	})
+	return pod
+}
+
+// boundVolume finds the PersistentVolume behind one of a pod's volumes, or returns nil.
+func (r *replacer) boundVolume(pod *corev1.Pod, volume *corev1.Volume) *corev1.PersistentVolume {
+	name := pod.Name + "-" + volume.Name // That is the claim of an ephemeral volume.
+	if volume.PersistentVolumeClaim != nil {
+		name = volume.PersistentVolumeClaim.ClaimName
+	} else if volume.Ephemeral == nil {
+		return nil
+	}
+	claim, err := r.claims.PersistentVolumeClaims(pod.Namespace).Get(name)
+	if err != nil {
+		return nil
+	}
+	bound, _ := r.volumes.Get(claim.Spec.VolumeName) // It is nil if there is none.
+	return bound
+}

@@ -1,0 +1,138 @@
+package scenario
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"cherry-autoscaler/api/v1alpha1"
+	"cherry-autoscaler/internal/simulator"
+)
+
+// This file holds replacements whose pods are particular about where they run, and many replacements at once.
+
+func (w *world) countStage(stage v1alpha1.ReplacementStage) int {
+	return len(slices.DeleteFunc(w.serverObjects(), func(obj v1alpha1.CherryServer) bool {
+		return obj.Status.Replacement == nil || obj.Status.Replacement.Stage != stage
+	}))
+}
+
+func TestPodsWithAHardSpreadMoveToOneSuccessor(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.pool("workers", "{}")
+		for range 3 {
+			w.existing("workers", nil)
+		}
+		w.deploy("web", 6, "3", stoppingSlowly(time.Minute), func(spec *corev1.PodSpec) {
+			spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+				MaxSkew: 1, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.DoNotSchedule,
+				LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}},
+			}}
+		})
+		old := w.firstNode()
+		// As the real scheduler does, this one gives a new node no second pod while the drained node counts as an empty host.
+		w.veto = func(_ *corev1.Pod, node *corev1.Node) bool {
+			return w.kube.Node(old) != nil && slices.ContainsFunc(w.kube.Pods(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node.Name })
+		}
+		w.start()
+		time.Sleep(2 * time.Minute)
+		w.ask(old, "true")
+		time.Sleep(15 * time.Minute)
+		assert.Nil(t, w.kube.Node(old))
+		assert.Equal(t, 1, w.bought())
+		assert.Equal(t, 6, w.running())
+	})
+}
+
+func TestVolumeInUseIsGivenUpOnlyByName(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.mirror = true
+		w.pool("workers", "{deleteLocalVolumes: true}")
+		w.existing("workers", nil)
+		node := w.firstNode()
+		volume := volumeFor(corev1.LabelHostname, w.kube.Node(node).Labels[corev1.LabelHostname])
+		volume.Spec.Local = &corev1.LocalVolumeSource{Path: "/data"}
+		w.addVolume(volume)
+		w.addClaim(&corev1.PersistentVolumeClaim{
+			ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{"pv.kubernetes.io/bind-completed": "yes"}},
+			Spec:       corev1.PersistentVolumeClaimSpec{VolumeName: volume.Name},
+		})
+		w.deploy("db", 1, "1", func(spec *corev1.PodSpec) {
+			claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}
+			spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}}}
+		})
+		w.start()
+		w.ask(node, v1alpha1.ReplaceWithPool)
+		time.Sleep(30 * time.Minute)
+		assert.Zero(t, w.bought())
+		assert.Equal(t, 1, w.countStage(v1alpha1.StageSkipped))
+		w.ask(node, v1alpha1.ReplaceNamed)
+		time.Sleep(10 * time.Minute)
+		assert.Nil(t, w.kube.Node(node))
+		assert.Equal(t, 1, w.bought())
+	})
+}
+
+func TestRefusedPurchasesLetEveryServerHaveItsTurn(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.mirror = true
+		w.pool("workers", "{}")
+		w.busyPool(10)
+		w.stock(simulator.VDS, simulator.Lithuania, 0)
+		w.start()
+		for _, node := range w.kube.Nodes() {
+			w.ask(node.Name, v1alpha1.ReplaceWithPool)
+		}
+		time.Sleep(10 * time.Minute)
+		assert.Equal(t, 10, w.countStage(v1alpha1.StageBlocked))
+	})
+}
+
+func TestReplacementsKeepToTheCoresLimitOnDrains(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.flags = append(w.flags, "--max-drain-parallelism=1")
+		w.fullPool(3, "disruption: {budgets: [{nodes: 3}]}", stoppingSlowly(5*time.Minute))
+		for _, node := range w.kube.Nodes() {
+			w.ask(node.Name, v1alpha1.ReplaceWithPool)
+		}
+		time.Sleep(6 * time.Minute)
+		assert.Equal(t, 1, w.countStage(v1alpha1.StageDraining))
+		time.Sleep(20 * time.Minute)
+		assert.Equal(t, 6, w.bought())
+		assert.Equal(t, 3, w.live())
+	})
+}
+
+func TestRequestThatALostRecordKnewOfLetsNothingGo(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		p := w.fullPool(1, "")
+		w.deployPrecious("job", 1, "1")
+		node := w.firstNode()
+		w.ask(node, "true")
+		time.Sleep(time.Minute)
+		w.must(p.stop())
+		w.cutOff(node, true)
+		w.must(w.admin.CoreV1().ConfigMaps(metav1.NamespaceSystem).Delete(w.ctx, "cherry-autoscaler-orders", metav1.DeleteOptions{}))
+		time.Sleep(10 * time.Minute)
+		w.start()
+		time.Sleep(30 * time.Minute)
+		assert.NotNil(t, w.kube.Node(node))
+	})
+}
+
+func TestEachServerKeepsItsOwnSuccessor(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.fullPool(2, "disruption: {budgets: [{nodes: 2}]}")
+		older, younger := w.serverObjects()[0].Status.Node, w.serverObjects()[1].Status.Node
+		w.ask(younger, "true")
+		time.Sleep(100 * time.Second)
+		w.ask(older, "true")
+		time.Sleep(80 * time.Second)
+		assert.Nil(t, w.kube.Node(younger), "it does not wait for the other's successor")
+		assert.NotNil(t, w.kube.Node(older))
+	})
+}
