@@ -62,7 +62,7 @@ func (sv *surveyor) buy(ctx context.Context, ca *cacontext.AutoscalingContext) {
 			sv.refusedAt[p.Name] = time.Now()
 			continue
 		}
-		why := fmt.Sprintf("the pool wants free room of %g servers, and has %g", capacity.InServers(float64(wanted)), capacity.InServers(float64(survey.free)))
+		why := fmt.Sprintf("the pool buys when its free room is below %g servers, and it has %g", capacity.InServers(float64(wanted)), capacity.InServers(float64(survey.free)))
 		if !sv.provider.dryRun.buys(result, "Headroom", why) {
 			sv.provider.fleet.Emit(fleet.Event{
 				Subject: fleet.Subject{Pool: p.Name}, Reason: fleet.EventBoughtAhead, Message: "Buying " + sv.provider.describePurchase(result) + " ahead: " + why,

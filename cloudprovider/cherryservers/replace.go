@@ -42,10 +42,11 @@ type replacer struct {
 	drained sets.Set[string]
 
 	// These are this loop's. drainsLeft is how many more drains the core's flags allow.
-	view       *capacity.View
-	drainsLeft int
-	placement  *placement
-	purchases  []plannedPurchase
+	view         *capacity.View
+	drainsLeft   int
+	podsInFlight bool
+	placement    *placement
+	purchases    []plannedPurchase
 	// progress and refusals are by server, and failedDrains by node. They hold only servers that are due.
 	progress     map[int]capacity.Progress
 	refusals     map[int]refusal
@@ -70,7 +71,11 @@ func (r *replacer) prepare(ctx context.Context, ca *cacontext.AutoscalingContext
 	if len(r.progress)+len(r.drained) == 0 {
 		return
 	}
-	r.placement = newPlacement(ctx, ca, r, r.view, nodesBeingDeleted(ca.ScaleDownActuator.CheckStatus()), podsWait)
+	deletions := ca.ScaleDownActuator.CheckStatus()
+	empty, drained := deletions.DeletionsInProgress()
+	r.podsInFlight = len(drained) > 0
+	r.drainsLeft = min(ca.MaxDrainParallelism-len(drained), ca.MaxScaleDownParallelism-len(drained)-len(empty))
+	r.placement = newPlacement(ctx, ca, r, r.view, nodesBeingDeleted(deletions), podsWait)
 	for name := range r.drained {
 		var s *capacity.Server
 		if info, err := ca.ClusterSnapshot.GetNodeInfo(name); err == nil {
@@ -90,13 +95,10 @@ func (r *replacer) plan(ctx context.Context, ca *cacontext.AutoscalingContext) {
 		return
 	}
 	view := r.view
-	empty, drained := ca.ScaleDownActuator.CheckStatus().DeletionsInProgress()
-	r.drainsLeft = min(ca.MaxDrainParallelism-len(drained), ca.MaxScaleDownParallelism-len(drained)-len(empty))
 	envs := make([]*rollout.Env, len(view.Pools))
 	// What is under way in any pool has the first claim on room.
 	for i, p := range view.Pools {
 		envs[i] = r.envOf(p, view)
-		envs[i].PodsInFlight = len(drained) > 0
 		for _, s := range p.Rollout.Due {
 			if s.Replacement.Active() {
 				r.step(ctx, ca, s, envs[i])
@@ -126,7 +128,7 @@ func (r *replacer) forgetAllBut(view *capacity.View) {
 }
 
 func (r *replacer) envOf(p *capacity.Pool, view *capacity.View) *rollout.Env {
-	env := &rollout.Env{Now: r.placement.now, Pool: p, Cluster: r.placement, InProgress: p.Rollout.InProgress}
+	env := &rollout.Env{Now: r.placement.now, Pool: p, Cluster: r.placement, InProgress: p.Rollout.InProgress, PodsInFlight: r.podsInFlight}
 	switch {
 	case !r.placement.ca.ScaleDownEnabled:
 		env.Halt = "--scale-down-enabled is off"
@@ -164,6 +166,13 @@ func (r *replacer) inTurn(p *capacity.Pool) []*capacity.Server {
 func (r *replacer) step(ctx context.Context, ca *cacontext.AutoscalingContext, s *capacity.Server, env *rollout.Env) {
 	env.DrainsFull = r.drainsLeft <= 0
 	step := rollout.Next(s, *env)
+	// A purchase that is sure to fail takes no place in the budget.
+	if step.Action == rollout.Buy {
+		if groups, held := rollout.Choices(s); len(groups) == 0 {
+			r.refuse(s, held)
+			return
+		}
+	}
 	r.progress[s.ID] = cmp.Or(step.Progress, r.refusals[s.ID].Progress, rollout.AwaitingHour)
 	if step.Replacement.Active() && !s.Replacement.Active() {
 		env.InProgress++

@@ -44,11 +44,15 @@ func (r *replacer) buy(ctx context.Context, ca *cacontext.AutoscalingContext) (b
 			bought = true
 		case rollout.AwaitingTurn:
 		default:
-			r.refusals[s.ID] = refusal{held, time.Now(), s.Group.Pool.Config}
-			r.progress[s.ID] = held
+			r.refuse(s, held)
 		}
 	}
 	return bought
+}
+
+func (r *replacer) refuse(s *capacity.Server, why capacity.Progress) {
+	r.refusals[s.ID] = refusal{why, time.Now(), s.Group.Pool.Config}
+	r.progress[s.ID] = why
 }
 
 // buySuccessor returns what held the purchase up, if anything did. With AwaitingTurn, the next loop may try again.

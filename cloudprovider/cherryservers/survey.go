@@ -16,8 +16,8 @@ import (
 	"cherry-autoscaler/internal/usage"
 )
 
-// surveyCost spaces the surveys of a large cluster: every loop at 1,000 nodes, and every 50 s at 5,000.
-const surveyCost = 10 * time.Millisecond
+// surveyGapPerServer spaces the surveys of a large cluster: 10 s apart at 1,000 servers, and 50 s at 5,000.
+const surveyGapPerServer = 10 * time.Millisecond
 
 // surveyor measures the pools in the core's snapshot, once waiting pods have been placed in it. Only the loop calls it.
 type surveyor struct {
@@ -40,18 +40,22 @@ type surveyor struct {
 // poolSurvey sums up one pool.
 type poolSurvey struct {
 	resources []corev1.ResourceName
-	slot      usage.Slot
-	requested usage.Amounts
+	// slot is what demand is measured in. freeSlot is the same without the resources that say little of free room.
+	slot, freeSlot usage.Slot
+	requested      usage.Amounts
 	// system has, by group, what the pods that every node runs request.
 	system map[string]usage.Amounts
-	// free is in slots. upcoming and empty count nodes, even cordoned ones. unneeded counts, by group, those on their way that no pod has been placed on.
-	free, upcoming, empty int
-	unneeded              map[string]int
+	// free counts slots.
+	free int
+	// upcoming counts the nodes on their way, and empty all nodes with no workload, even cordoned ones.
+	upcoming, empty int
+	// unneeded counts, by group, the nodes that are both.
+	unneeded map[string]int
 }
 
 func (sv *surveyor) survey(ca *cacontext.AutoscalingContext) {
 	view, now := sv.provider.fleet.View(), time.Now()
-	sv.fresh = now.Sub(sv.surveyedAt) >= time.Duration(len(view.Servers))*surveyCost
+	sv.fresh = now.Sub(sv.surveyedAt) >= time.Duration(len(view.Servers))*surveyGapPerServer
 	if !sv.fresh {
 		return
 	}
@@ -97,6 +101,13 @@ func newPoolSurvey(ca *cacontext.AutoscalingContext, p *capacity.Pool) *poolSurv
 	}
 	survey.requested = make(usage.Amounts, len(survey.resources))
 	survey.slot = usage.SlotOf(survey.measure(ca, usual.ID, template, true).Room)
+	// All plans take about as many pods, and only some have a device. So those count only where they bind.
+	survey.freeSlot = slices.Clone(survey.slot)
+	for i, name := range survey.resources {
+		if name != corev1.ResourceCPU && name != corev1.ResourceMemory && string(name) != p.Usage.Resource {
+			survey.freeSlot[i] = 0
+		}
+	}
 	return survey
 }
 
@@ -151,7 +162,7 @@ func (sv *surveyor) measureNodes(ca *cacontext.AutoscalingContext, view *capacit
 		}
 		unused := hasNoWorkload(info)
 		loads[s.ID] = sv.pools[s.Pool].add(ca, cmp.Or(s.Group, emptyGroup).ID, info, unused, s.Replaces != nil)
-		if unused && s.Group != nil {
+		if unused && s.Group != nil && s.Node != nil {
 			empty = append(empty, s)
 		}
 	}
@@ -166,11 +177,12 @@ func (sv *surveyor) measureNodes(ca *cacontext.AutoscalingContext, view *capacit
 	return loads
 }
 
-// emptyOutsideSnapshot finds the empty servers whose node is still settling, and which the snapshot therefore lacks.
+// emptyOutsideSnapshot finds the empty servers that the snapshot does not show as such.
+// It lacks a node that is still settling, and during a drain it has put on a successor the pods that are to come.
 func emptyOutsideSnapshot(ca *cacontext.AutoscalingContext, view *capacity.View) []*capacity.Server {
 	byNode := map[string]*capacity.Server{}
 	for _, s := range view.Servers {
-		if s.Group != nil && s.Node != nil && s.Settling {
+		if s.Group != nil && s.Node != nil && (s.Settling || s.Replaces != nil) {
 			byNode[s.Node.Name] = s
 		}
 	}
@@ -211,7 +223,7 @@ func (s *poolSurvey) add(ca *cacontext.AutoscalingContext, group string, info *f
 	if claimed || info.Node().Spec.Unschedulable {
 		return capacity.Load{Used: node.Used()}
 	}
-	free, size := s.slot.Free(node)
+	free, size := s.freeSlot.Free(node)
 	s.free += free
 	return capacity.Load{Used: node.Used(), Slots: size}
 }

@@ -16,6 +16,12 @@ import (
 // lastMoment is the least of its hour that a drained server must have left for its delete to land in that hour.
 const lastMoment = 5 * time.Second
 
+// The late window is short. It needs loops at most lateScan apart, and a pool whose deletes all fit it under the rate limit.
+const (
+	lateScan = 30 * time.Second
+	lateSize = 500
+)
+
 // paidLeft is the rest of a server's paid hour. It is false where there is no reason to wait for its end.
 func paidLeft(s *capacity.Server, now time.Time) (time.Duration, bool) {
 	until := s.PaidUntil(now)
@@ -32,11 +38,14 @@ func graceLimit(ca *cacontext.AutoscalingContext) time.Duration {
 
 // windowOf is the window that leaves a server's slowest pod its time to stop.
 func windowOf(ca *cacontext.AutoscalingContext, s *capacity.Server, now time.Time) lifecycle.Window {
+	if s.Node == nil || s.Group == nil {
+		return lifecycle.WindowFor(0)
+	}
 	info, err := ca.ClusterSnapshot.GetNodeInfo(s.Node.Name)
 	if err != nil {
 		return lifecycle.WindowFor(0)
 	}
-	if hasNoWorkload(info) && s.Group.Pool.Steering.Active() {
+	if p := s.Group.Pool; p.Steering.Active() && ca.ScanInterval <= lateScan && p.Size <= lateSize && hasNoWorkload(info) {
 		return lifecycle.LateWindow
 	}
 	var slowest time.Duration

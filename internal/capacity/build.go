@@ -82,6 +82,7 @@ func Build(in Input) *View {
 	b.projectMonth()
 	cluster := b.clusterAllowance()
 	for _, p := range b.view.Pools {
+		keepForSchedule(p, in.Now)
 		b.linkSuccessors(p)
 		b.planRollout(p)
 		b.apportion(p, cluster)

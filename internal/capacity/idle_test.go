@@ -53,7 +53,7 @@ func TestWhyAnEmptyServerStays(t *testing.T) {
 }
 
 func TestHeadroomIsShownInServers(t *testing.T) {
-	p := &Pool{Spec: &Spec{Reserve: v1alpha1.HeadroomFast}, Usage: PoolUsage{Resource: "cpu", Free: 6, Target: headroom.Target{Keep: 3, Forecast: 9.8}}}
+	p := &Pool{Spec: &Spec{HeadroomLevel: v1alpha1.HeadroomFast}, Usage: PoolUsage{Resource: "cpu", Free: 6, Target: headroom.Target{Keep: 3, Forecast: 9.8}}}
 	assert.Equal(t, &v1alpha1.HeadroomStatus{Level: "Fast", Wanted: "0.75", Held: "1.50", Resource: "cpu"}, p.HeadroomStatus())
 	p.Usage.Target.HasForecast = true
 	assert.Equal(t, "2.50", p.HeadroomStatus().Forecast)

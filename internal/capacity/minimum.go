@@ -69,3 +69,12 @@ func spreadMinimum(p *Pool) {
 	deal(func(g *Group) int { return len(g.Members) })
 	deal(func(g *Group) int { return len(g.Members) + g.Room })
 }
+
+// keepForSchedule holds on to the servers that a pool has, from the longest lead on.
+// The lead shortens as servers join, which must not let go of those that were just bought by it.
+func keepForSchedule(p *Pool, now time.Time) {
+	if kept := min(p.Members, minimumOf(p.Spec, max(p.Lead, defaultLead), now)); kept > p.Minimum {
+		p.Surplus -= kept - p.Minimum
+		p.Minimum = kept
+	}
+}

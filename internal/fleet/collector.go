@@ -141,6 +141,9 @@ func (g gauges) setMonth(view *capacity.View) {
 }
 
 func (g gauges) setCredit(credit history.Credit, view *capacity.View) {
+	if time.Since(credit.ReadAt) > creditAge {
+		return
+	}
 	if credit.Remaining.Valid {
 		g.set(metrics.Credit, credit.Remaining.Decimal.InexactFloat64(), credit.Currency)
 	}

@@ -102,7 +102,7 @@ func (m *Manager) update(change func(*state)) {
 	}
 }
 
-// read looks at the state under the lock. It must change nothing that the view shows.
+// read looks at the state under the lock. What it changes shows only in a later view.
 func (m *Manager) read(look func(*state)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -8,6 +8,7 @@ import (
 	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/headroom"
 	"cherry-autoscaler/internal/history"
+	"cherry-autoscaler/internal/usage"
 )
 
 // slotTolerance is the change in a slot's size from which recorded demand is converted to it.
@@ -34,7 +35,7 @@ func (m *Manager) Measure(found Measurement) {
 				continue
 			}
 			demand := s.demandOf(name, use.Resource, found.Slots[name])
-			demand.Observe(use.Demand, now)
+			demand.Observe(usage.Steady(demand.Demand, use.Demand), now)
 			if !found.Yield && !p.Paused && !p.Deleting && p.Obstacle.Reason != capacity.MonthlySpendReached {
 				use.Target = demand.Target(p.HeadroomLevel, now)
 			}

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"time"
 
@@ -24,8 +25,9 @@ const (
 	meterPeriod = time.Minute
 	// savePeriod bounds what a crash loses of demand and of the servers' use. It loses no started hour of a server that still runs.
 	savePeriod = 5 * time.Minute
-	// creditPeriod adds four requests an hour.
+	// creditPeriod adds four requests an hour. A reading is not exported once it is older than creditAge.
 	creditPeriod = 15 * time.Minute
+	creditAge    = time.Hour
 )
 
 // meter keeps the history of costs and demand in its ConfigMap, and reads what changes slowly: the credit and the cluster's version.
@@ -36,20 +38,25 @@ type meter struct {
 	loaded                bool
 	savedAt, creditReadAt time.Time
 	warned                bool
-	saves                 faultLog
+	saves, credits        faultLog
 }
 
 func newMeter(m *Manager) *meter {
 	return &meter{
 		m: m, store: history.NewStore(m.cfg.Kube, m.cfg.Namespace, m.cfg.HistoryName()),
-		saves: faultLog{failed: "Cannot save costs and demand, and will try again", recovered: "Costs and demand are saved again"},
+		saves:   faultLog{failed: "Cannot save costs and demand, and will try again", recovered: "Costs and demand are saved again"},
+		credits: faultLog{failed: "Cannot read the team's credit", recovered: "The team's credit can be read again"},
 	}
 }
 
-// load takes up the stored history. A damaged one starts afresh, from the servers that run.
+// load takes up the stored history. A damaged one starts afresh from the servers that run, unless a limit depends on it.
 func (t *meter) load(ctx context.Context) {
 	stored, err := t.store.Read(ctx)
-	if errors.Is(err, history.ErrDamaged) {
+	switch {
+	case !errors.Is(err, history.ErrDamaged):
+	case t.m.cfg.MaxMonthlySpend.Valid:
+		err = fmt.Errorf("%w; delete it to count the month afresh", err)
+	default:
 		logging.Warn(klog.FromContext(ctx), "Costs and demand start afresh", logging.Key{Name: "err", Value: err.Error()})
 		stored, err = history.New(), nil
 	}
@@ -91,8 +98,8 @@ func (t *meter) run(ctx context.Context) {
 func (t *meter) readCredit(ctx context.Context) {
 	t.creditReadAt = time.Now()
 	credit, err := t.m.stock.Credit(ctx)
+	t.credits.note(ctx, err)
 	if err != nil {
-		klog.FromContext(ctx).V(1).Info("Cannot read the team's credit", "err", err)
 		return
 	}
 	t.m.read(func(s *state) {
@@ -127,11 +134,22 @@ func (m *Manager) charge(view *capacity.View, period time.Duration) {
 	var added map[string]costs.Amounts
 	m.read(func(s *state) {
 		if now := time.Now(); now.Sub(s.chargedAt) >= period {
-			s.chargedAt = now
 			added = s.history.Costs.Charge(s.billed(view), view.Currency, now)
+			// With no stored history, each start charges the past again. That is no new spend.
+			if s.chargedAt.IsZero() && s.historyErr != nil {
+				added = nil
+			}
+			s.chargedAt = now
 			s.reportMonth(view)
 		}
 	})
+	if view.Currency == "" {
+		return
+	}
+	// A counter that starts at 0 lets a rate see the first purchase.
+	for _, p := range view.Pools {
+		count(p.Name, view.Currency, costs.Amounts{})
+	}
 	var spent bool
 	for pool, amounts := range added {
 		spent = spent || amounts.Total.IsPositive()

@@ -36,21 +36,19 @@ func (r reconciler) addMetadata(m lifecycle.Machine) task {
 }
 
 func (r reconciler) liftGate(m lifecycle.Machine, steered capacity.Steering) task {
-	nodes, edit := m.Suspects, nodeops.Edit(nodeops.LiftGate)
+	nodes := m.Suspects
 	if m.Node != nil {
 		nodes = []*corev1.Node{m.Node}
 	}
-	// A node that opened with no steering taints would draw all replicas at once.
-	if m.Node != nil && m.Ours && steered.Mode == v1alpha1.SteeringMild {
-		edit = func(node *corev1.Node) {
-			nodeops.LiftGate(node)
-			nodeops.Steer(steering.MildBase, r.m.cfg.Cluster)(node)
-		}
-	}
+	steer := m.Node != nil && m.Ours && steered.Mode == v1alpha1.SteeringMild
 	return func(ctx context.Context) error {
+		// A node that opened with no steering taints would draw all replicas at once.
+		if steer {
+			_ = r.m.nodeOps.Edit(ctx, nodes[0], nodeops.Steer(steering.MildBase, r.m.cfg.Cluster)) // It must open all the same.
+		}
 		var errs []error
 		for _, node := range nodes {
-			errs = append(errs, r.m.nodeOps.Edit(ctx, node, edit))
+			errs = append(errs, r.m.nodeOps.Edit(ctx, node, nodeops.LiftGate))
 		}
 		return errors.Join(errs...)
 	}

@@ -63,7 +63,7 @@ func TestNothingIsBoughtWhereThePodsFitAndTheMinimumAllows(t *testing.T) {
 		"the spare is not Ready yet":     {[]edit{minimum(5), oneArriving}, rollout.Wait, waiting, "on its way", false},
 		"the spare has no node":          {[]edit{minimum(5), func(f *facts) { f.Pool.Members++ }}, rollout.Buy, provisioning, "", true},
 		"they fit one on its way":        {[]edit{fitsSoon, oneArriving}, rollout.Wait, waiting, "on its way", false},
-		"evicted pods may need the room": {[]edit{func(f *facts) { f.PodsInFlight = true }}, rollout.Wait, waiting, "another node's drain", false},
+		"evicted pods may need the room": {[]edit{func(f *facts) { f.PodsInFlight = true }}, rollout.Wait, waiting, "drains of other nodes", false},
 		"its region has one to spare":    {[]edit{regionsShare(1)}, rollout.Drain, draining, "", true},
 		"its region has none":            {[]edit{regionsShare(2)}, rollout.Buy, provisioning, "", true},
 	}.run(t, requestedAt(now), fitsNow)

@@ -67,3 +67,13 @@ func (s Slot) Demand(requested Amounts) (slots float64, binding int) {
 	}
 	return slots, binding
 }
+
+// Steady returns the demand to record, given the last that was. It passes over a change of under a twentieth of a server,
+// so that a small job which runs now and then does not keep a whole server ready. Such changes still add up.
+func Steady(last, demand float64) float64 {
+	const leastChange = 0.2
+	if math.Abs(demand-last) < leastChange {
+		return last
+	}
+	return demand
+}

@@ -60,3 +60,10 @@ func TestDemand(t *testing.T) {
 		})
 	}
 }
+
+func TestSmallChangesOfDemandCountOnlyOnceTheyAddUp(t *testing.T) {
+	assert.InDelta(t, 3.0, usage.Steady(3, 3.1), 0)
+	assert.InDelta(t, 3.0, usage.Steady(3, 2.9), 0)
+	assert.InDelta(t, 3.25, usage.Steady(3, 3.25), 0)
+	assert.InDelta(t, 0.0, usage.Steady(3, 0), 0)
+}

@@ -20,12 +20,14 @@ const (
 	twoGPUs     = "plans: [" + simulator.GPUMetal + "], gpu: {count: 2}"
 )
 
-// trickle adds a tiny pod every so often, which keeps a pool expecting more.
+// trickle starts a small pod anew every so often, which keeps a pool expecting more.
 func (w *world) trickle(pods int, gap time.Duration, options ...podOption) {
-	w.deploy("trickle", 0, "30m", options...)
-	for i := range pods {
-		time.Sleep(gap)
-		w.scale("trickle", i+1)
+	w.deploy("trickle", 0, "450m", options...)
+	for range pods {
+		time.Sleep(gap - 2*time.Minute)
+		w.scale("trickle", 0)
+		time.Sleep(2 * time.Minute)
+		w.scale("trickle", 1)
 	}
 }
 
