@@ -119,7 +119,7 @@ func (r *dryRunReporter) review(ca *cacontext.AutoscalingContext, surveys map[st
 	}
 	view := r.provider.fleet.View()
 	maps.DeleteFunc(r.replaced, func(id int, _ bool) bool { return view.ServerByID(id) == nil || view.ServerByID(id).Replace == "" })
-	maps.DeleteFunc(r.released, func(id int, at time.Time) bool { return time.Since(at) > sameRelease })
+	maps.DeleteFunc(r.released, func(_ int, at time.Time) bool { return time.Since(at) > sameRelease })
 	maps.DeleteFunc(r.usedAtRelease, func(id int, _ float64) bool { return r.released[id].IsZero() })
 	for _, id := range slices.Sorted(maps.Keys(r.released)) {
 		s := view.ServerByID(id)

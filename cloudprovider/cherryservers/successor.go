@@ -94,8 +94,7 @@ func explainRefusal(s *capacity.Server, result *status.ScaleUpStatus) capacity.P
 	blocked := func(why string) capacity.Progress {
 		return capacity.Progress{Stage: v1alpha1.StageBlocked, Message: rollout.NoPurchase + why}
 	}
-	switch {
-	case result.Result == status.ScaleUpLimitedByMaxNodesTotal:
+	if result.Result == status.ScaleUpLimitedByMaxNodesTotal {
 		return blocked("the cluster is at --max-nodes-total")
 	}
 	waiting := slices.SortedFunc(slices.Values(result.PodsRemainUnschedulable), func(a, b status.NoScaleUpInfo) int { return nodestate.ComparePods(a.Pod, b.Pod) })

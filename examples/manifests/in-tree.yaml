@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "cherry-autoscaler"
     app.kubernetes.io/instance: "cherry-autoscaler"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/managed-by: Helm
 spec:
   maxUnavailable: 1
@@ -27,7 +27,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "cherry-autoscaler"
     app.kubernetes.io/instance: "cherry-autoscaler"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/managed-by: Helm
 automountServiceAccountToken: true
 
@@ -40,7 +40,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "cherry-autoscaler"
     app.kubernetes.io/instance: "cherry-autoscaler"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/managed-by: Helm
 rules:
   # What the scheduler's simulation reads.
@@ -94,7 +94,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "cherry-autoscaler"
     app.kubernetes.io/instance: "cherry-autoscaler"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/managed-by: Helm
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -115,7 +115,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "cherry-autoscaler"
     app.kubernetes.io/instance: "cherry-autoscaler"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/managed-by: Helm
 rules:
   - apiGroups: [""]
@@ -123,7 +123,7 @@ rules:
     verbs: [create]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: ["cherry-autoscaler-orders"]
+    resourceNames: ["cherry-autoscaler-orders", "cherry-autoscaler-orders-history"]
     verbs: [get, update]
   - apiGroups: [""]
     resources: [configmaps]
@@ -147,7 +147,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "cherry-autoscaler"
     app.kubernetes.io/instance: "cherry-autoscaler"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/managed-by: Helm
 rules:
   - apiGroups: [""]
@@ -165,7 +165,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "cherry-autoscaler"
     app.kubernetes.io/instance: "cherry-autoscaler"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/managed-by: Helm
 rules:
   - apiGroups: [""]
@@ -182,7 +182,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "cherry-autoscaler"
     app.kubernetes.io/instance: "cherry-autoscaler"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/managed-by: Helm
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -203,7 +203,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "cherry-autoscaler"
     app.kubernetes.io/instance: "cherry-autoscaler"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/managed-by: Helm
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -224,7 +224,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "cherry-autoscaler"
     app.kubernetes.io/instance: "cherry-autoscaler"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/managed-by: Helm
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -245,7 +245,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "cherry-autoscaler"
     app.kubernetes.io/instance: "cherry-autoscaler"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/managed-by: Helm
 spec:
   clusterIP: None
@@ -267,7 +267,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "cherry-autoscaler"
     app.kubernetes.io/instance: "cherry-autoscaler"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/managed-by: Helm
 spec:
   replicas: 1
@@ -281,7 +281,7 @@ spec:
         app.kubernetes.io/instance: cherry-autoscaler
         app.kubernetes.io/managed-by: Helm
         app.kubernetes.io/name: cherry-autoscaler
-        app.kubernetes.io/version: 0.2.0
+        app.kubernetes.io/version: 0.3.0
       annotations:
         checksum/config: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855
     spec:
@@ -311,7 +311,7 @@ spec:
                       - "small"
       containers:
         - name: autoscaler
-          image: "cherry-autoscaler:0.2.0"
+          image: "cherry-autoscaler:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - "--cloud-config=/etc/cherry/cloud-config"
@@ -385,7 +385,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "cherry-autoscaler"
     app.kubernetes.io/instance: "cherry-autoscaler"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/managed-by: Helm
 spec:
   failurePolicy: Fail
@@ -422,7 +422,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "cherry-autoscaler"
     app.kubernetes.io/instance: "cherry-autoscaler"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
     app.kubernetes.io/managed-by: Helm
 spec:
   policyName: "cherry-autoscaler-tokens"

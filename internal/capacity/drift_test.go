@@ -32,12 +32,10 @@ func aged(age time.Duration) change {
 	return func(m *lifecycle.Machine) { m.Server.Created = now.Add(-age) }
 }
 
-// upgraded gives the pool its template, and the cluster version 1.37.2 some time ago.
-func upgraded(age time.Duration) edit {
-	return func(f *fleet) {
-		f.spec.Template = template
-		f.Record.SetClusterVersion("1.37.2", now.Add(-age))
-	}
+// upgraded gives the pool its template, and the cluster version 1.37.2 an hour ago.
+func upgraded(f *fleet) {
+	f.spec.Template = template
+	f.Record.SetClusterVersion("1.37.2", now.Add(-time.Hour))
 }
 
 func onlyNorth(f *fleet) {
@@ -62,14 +60,14 @@ func TestWhatAServerDiffersIn(t *testing.T) {
 		"its pool no longer exists": {[]edit{servers(1, north, builtFrom(oldImage), orphaned)}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			view, _ := build(append(c.edits, upgraded(time.Hour))...)
+			view, _ := build(append(c.edits, upgraded)...)
 			assert.Equal(t, c.want, view.ServerByID(1).Drift)
 		})
 	}
 }
 
 func TestAPoolCountsItsStaleServersThoughItReplacesNone(t *testing.T) {
-	_, p := build(upgraded(time.Hour), servers(2, north, builtFrom(oldImage)), servers(3, north, builtFrom(template)),
+	_, p := build(upgraded, servers(2, north, builtFrom(oldImage)), servers(3, north, builtFrom(template)),
 		servers(1, north, builtFrom(template), kubelet("v1.36.0")), servers(1, north, builtFrom(oldImage), releasing))
 	assert.Equal(t, 3, p.Stale)
 	assert.Empty(t, p.Rollout.Due)

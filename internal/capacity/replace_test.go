@@ -67,7 +67,7 @@ func TestWhyAServerIsReplaced(t *testing.T) {
 		"it is there for the spread": {[]edit{servers(1, south), replaceOn(fallback), func(f *fleet) { f.spec.SpreadRegions = true }}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			view, _ := build(append(c.edits, upgraded(time.Hour))...)
+			view, _ := build(append(c.edits, upgraded)...)
 			assert.Equal(t, c.want, view.ServerByID(1).Replace)
 		})
 	}
@@ -95,7 +95,7 @@ func TestWhichServersAreExcused(t *testing.T) {
 		"the upgrade has just begun": {[]edit{old, func(f *fleet) { f.Record.ClusterVersion.Since = now.Add(-time.Minute) }}, waiting, "only just changed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			view, p := build(append([]edit{upgraded(time.Hour), replaceOn(v1alpha1.ReasonDrifted)}, c.edits...)...)
+			view, p := build(append([]edit{upgraded, replaceOn(v1alpha1.ReasonDrifted)}, c.edits...)...)
 			s := view.ServerByID(1)
 			assert.Contains(t, p.Rollout.Due, s)
 			assert.Equal(t, c.stage, s.Exemption.Stage)
@@ -156,7 +156,7 @@ func TestAFailedFirstServerStopsARollout(t *testing.T) {
 		"one predates the upgrade": {servers(1, north, builtFrom(template), kubelet("v1.36.0")), false, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, p := build(upgraded(time.Hour), replaceOn(v1alpha1.ReasonDrifted), servers(2, north, builtFrom(oldImage)), failed("current", time.Minute), c.edit)
+			_, p := build(upgraded, replaceOn(v1alpha1.ReasonDrifted), servers(2, north, builtFrom(oldImage)), failed("current", time.Minute), c.edit)
 			assert.Equal(t, c.proven, p.Rollout.Proven)
 			assert.Equal(t, c.stopped, p.RolloutStatus().Stopped != "")
 		})

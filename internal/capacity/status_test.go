@@ -38,7 +38,7 @@ func TestAServersStatusHasItsFactsAsFields(t *testing.T) {
 		m.Server.IPs = []string{"192.0.2.7"}
 		m.Server.Monthly = money("73")
 	}
-	view, _ := build(upgraded(time.Hour), replaceOn(v1alpha1.ReasonDrifted), twoEmpty,
+	view, _ := build(upgraded, replaceOn(v1alpha1.ReasonDrifted), twoEmpty,
 		servers(1, north, described, builtFrom(oldImage)), servers(1, north, described, prepaid))
 	hourly, term := view.ServerByID(1).Status("EUR", now), view.ServerByID(2).Status("EUR", now)
 	assert.Equal(t, "debian_12_64bit", hourly.Image)
@@ -63,7 +63,7 @@ func TestAServersConditions(t *testing.T) {
 		"leaving":  {servers(1, north, releasing), false, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			view, _ := build(upgraded(time.Hour), c.edit)
+			view, _ := build(upgraded, c.edit)
 			conditions := view.Servers[0].Conditions()
 			assert.Equal(t, c.ready, meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionReady))
 			assert.Equal(t, c.drifted, meta.IsStatusConditionTrue(conditions, v1alpha1.ConditionDrifted))

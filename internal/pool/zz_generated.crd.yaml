@@ -345,7 +345,7 @@ spec:
                   budgets:
                     description: 'Limits on how many servers are replaced at once.
                       The tightest active one holds. While none is active: 10%, rounded
-                      up.'
+                      up. A full pool also replaces silent servers within it.'
                     items:
                       description: Budget limits how many of a pool's servers are
                         being replaced at once.

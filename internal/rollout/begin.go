@@ -34,15 +34,20 @@ func begin(s *capacity.Server, env Env) Step {
 		attempt.Setbacks = last.Setbacks
 		attempt.RetryAt = last.RetryAt
 	}
-	when := timingOf(s, env)
 	// After an edit, the pool may be over its maximum only because that was lowered.
 	if s.Replacement.Config == attempt.Config && !env.DrainsFull && mustMakeRoom(s, env) {
 		return step(Drain, attempt, v1alpha1.StageDraining, drainingMessage)
 	}
+	attempt.Successors = nil
+	return beginInTime(s, env, attempt)
+}
+
+// beginInTime drains a server whose pods fit elsewhere, or else buys its successor, each at its time in the paid hour.
+func beginInTime(s *capacity.Server, env Env, attempt ledger.Replacement) Step {
+	when := timingOf(s, env)
 	if !when.drain && !when.order {
 		return Step{Replacement: s.Replacement}
 	}
-	attempt.Successors = nil
 	switch fit := fitWithoutPurchase(s, env); {
 	case fit == FitsNow && when.drain && !env.PodsInFlight && !env.DrainsFull:
 		return step(Drain, attempt, v1alpha1.StageDraining, drainingMessage)

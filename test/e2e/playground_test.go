@@ -65,10 +65,10 @@ func (p *playground) run(command string) string {
 }
 
 // paste runs a command that the playground has printed.
-func (p *playground) paste(command string) string {
+func (p *playground) paste(command string) {
 	p.t.Helper()
 	require.Contains(p.t, p.output(), "  "+command)
-	return p.run(command)
+	p.run(command)
 }
 
 func (p *playground) awaitOutput(command, pattern string) {

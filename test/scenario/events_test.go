@@ -85,7 +85,7 @@ var events = map[string]func(s *simulation, amount int){
 		s.judge.noteTakeOver()
 		s.process.Store(s.start())
 	},
-	"late pod":   func(s *simulation, _ int) { s.latePod.Store(true) },
+	"late pod": func(s *simulation, _ int) { s.latePod.Store(true) },
 	"stock": func(s *simulation, n int) {
 		s.cloud.With(func(c *simulator.State) { c.Plans[n%2].Stock[simulator.Lithuania] = n % 3 })
 	},

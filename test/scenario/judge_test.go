@@ -40,8 +40,8 @@ type judge struct {
 	outages   map[int]time.Duration
 	draining  map[int]bool
 	// asked is by node, and outdated holds when each pool's servers were last made to drift.
-	asked      map[string]bool
-	outdated   map[string]time.Time
+	asked       map[string]bool
+	outdated    map[string]time.Time
 	takenOverAt time.Time
 	// excusedUntil is the end of the faults and pauses in which an idle server cannot be given back.
 	excusedUntil time.Time
@@ -127,7 +127,7 @@ func (j *judge) watch() {
 		m := &machines[i]
 		name := j.s.nodeOf(m)
 		node := j.s.kube.Node(name)
-		if name != "" && (m.CutOff || m.Hung || node == nil || node.Spec.Unschedulable || !nodestate.KubeletIsAlive(node)) {
+		if name != "" && (m.Silent() || node == nil || node.Spec.Unschedulable || !nodestate.KubeletIsAlive(node)) {
 			j.spoiled[m.ID] = time.Now()
 		}
 		if (name != "" && busy[name]) || j.idlesRightly(m, machines) {
@@ -145,7 +145,7 @@ func takesPods(node *corev1.Node) bool {
 // idlesRightly reports a machine that is there for its pool's minimum, or that the autoscaler may not or cannot give back.
 func (j *judge) idlesRightly(m *simulator.Machine, all []simulator.Machine) bool {
 	name := j.s.nodeOf(m)
-	held := j.forgotten[m.ID] || m.CutOff || m.Hung || (name != "" && j.s.kube.Node(name) == nil) || j.s.machines.isHeld(name)
+	held := j.forgotten[m.ID] || m.Silent() || (name != "" && j.s.kube.Node(name) == nil) || j.s.machines.isHeld(name)
 	size := len(slices.DeleteFunc(slices.Clone(all), func(other simulator.Machine) bool {
 		return other.Tags[pool.PoolTag] != m.Tags[pool.PoolTag] || !j.isUseful(&other)
 	}))

@@ -18,9 +18,9 @@ import (
 
 // lead starts the autoscaler, and renews a lease for as long as it lives. A scenario's process holds no election,
 // so without this a command knows of it only by its history.
-func (w *world) lead(extra ...string) *process {
+func (w *world) lead() *process {
 	w.t.Helper()
-	p := w.start(extra...)
+	p := w.start()
 	leases := w.admin.CoordinationV1().Leases(metav1.NamespaceSystem)
 	lease, err := leases.Create(w.ctx, &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: "cluster-autoscaler"},

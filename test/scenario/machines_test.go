@@ -108,15 +108,18 @@ func (ms *machines) checkOwner(m *simulator.Machine) string {
 func (ms *machines) checkContents(m *simulator.Machine) string {
 	name := ms.w.nodeOf(m)
 	node := ms.w.kube.Node(name)
-	if ms.named[name] && (m.CutOff || m.Hung || node == nil) {
+	switch {
+	case ms.named[name] && (m.Silent() || node == nil):
 		return ""
-	}
-	if ms.volumes[name] > 0 && !ms.named[name] {
+	case ms.volumes[name] > 0 && !ms.named[name]:
 		return "which holds a volume"
-	}
-	if m.Hung {
+	case m.Hung:
 		return "" // Nothing runs on it.
 	}
+	return ms.checkPods(m, name, node)
+}
+
+func (ms *machines) checkPods(m *simulator.Machine, name string, node *corev1.Node) string {
 	pods := ms.pods[name]
 	if node != nil && !m.CutOff {
 		pods = slices.DeleteFunc(ms.w.kube.Pods(), func(pod *corev1.Pod) bool { return pod.Spec.NodeName != name || nodestate.IsDaemon(pod) })

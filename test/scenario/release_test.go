@@ -37,7 +37,7 @@ func TestSmallRecurringJobKeepsNoServer(t *testing.T) {
 }
 
 func TestIdleServersGoWithALongScanInterval(t *testing.T) {
-	scenario(t, func(t *testing.T, w *world) {
+	scenario(t, func(_ *testing.T, w *world) {
 		w.pool("workers", "{}")
 		for i := range 10 {
 			w.existing("workers", func(m *simulator.Machine) { m.Created = m.Created.Add(-time.Duration(i*317) * time.Second) })

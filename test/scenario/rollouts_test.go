@@ -132,11 +132,6 @@ func (j *judge) beingReplaced(live []*simulator.Machine) []*simulator.Machine {
 
 // checkDrains looks at each drain as it begins. One for a replacement must keep the budget, and leave room for the pods.
 func (j *judge) checkDrains(machines []simulator.Machine, pods []*corev1.Pod) {
-	placed := len(slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
-		node := j.s.kube.Node(pod.Spec.NodeName)
-		return pod.Labels["app"] != "web" || pod.DeletionTimestamp != nil || node == nil || !nodestate.IsReady(node) || nodestate.HasOthersCordon(node) ||
-			time.Since(pod.CreationTimestamp.Time) < time.Minute
-	}))
 	var live, begun []*simulator.Machine
 	room, size := 0, map[string]int{}
 	for i := range machines {
@@ -156,7 +151,7 @@ func (j *judge) checkDrains(machines []simulator.Machine, pods []*corev1.Pod) {
 	if len(begun) == 0 || time.Since(j.takenOverAt) < time.Minute {
 		return
 	}
-	replaced := j.beingReplaced(live)
+	replaced, placed := j.beingReplaced(live), j.countPlaced(pods)
 	for _, p := range j.s.history.Pools {
 		inPool := slices.DeleteFunc(slices.Clone(replaced), func(m *simulator.Machine) bool { return m.Tags[pool.PoolTag] != p.Name })
 		if len(inPool) > j.s.history.Budget {
@@ -166,6 +161,15 @@ func (j *judge) checkDrains(machines []simulator.Machine, pods []*corev1.Pod) {
 			j.s.t.Errorf("promise broken: capacity fell: the drain of %d leaves room for %d of %d pods", begun[i].ID, room, placed)
 		}
 	}
+}
+
+// countPlaced counts the workload's pods that have had a working node for a while.
+func (j *judge) countPlaced(pods []*corev1.Pod) int {
+	return len(slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
+		node := j.s.kube.Node(pod.Spec.NodeName)
+		working := node != nil && nodestate.IsReady(node) && !nodestate.HasOthersCordon(node)
+		return pod.Labels["app"] != "web" || pod.DeletionTimestamp != nil || !working || time.Since(pod.CreationTimestamp.Time) < time.Minute
+	}))
 }
 
 // checkDrained holds every delete of a working server against the drain that must have come first.

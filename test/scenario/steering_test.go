@@ -184,7 +184,7 @@ func TestSteeringWritesLittleInAQuietHour(t *testing.T) {
 				require.Equal(t, servers, w.steeredNodes())
 
 				var writes atomic.Int64
-				w.gate.Store(new(func(action kubetesting.Action, done bool) error {
+				w.gate.Store(new(func(action kubetesting.Action, done bool) error { //nolint:unparam // It only counts.
 					if done && isWrite(action) && action.GetResource().Resource == "nodes" {
 						writes.Add(1)
 					}

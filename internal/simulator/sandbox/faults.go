@@ -51,7 +51,7 @@ func FaultHandler(cloud *simulator.Cloud) http.Handler {
 			return
 		}
 		w.Header().Set("Content-Type", "text/plain")
-		fmt.Fprintln(w, reply) //nolint:gosec // Plain text, which names only servers that exist.
+		fmt.Fprintln(w, reply)
 	})
 	return mux
 }
