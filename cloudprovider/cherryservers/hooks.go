@@ -88,7 +88,7 @@ func (c *carrier) hook(opts *coreoptions.AutoscalerOptions) error {
 	buying := &buyer{Orchestrator: opts.ScaleUpOrchestrator, own: orchestrator.New(), provider: p}
 	opts.ScaleUpOrchestrator = buying
 	c.replacer = &replacer{
-		ScaleDownStatusProcessor: processors.ScaleDownStatusProcessor, provider: p, buyer: buying, failedDrains: map[string]failedDrain{}, drained: sets.New[string](),
+		ScaleDownStatusProcessor: processors.ScaleDownStatusProcessor, provider: p, buyer: buying, drains: newDrainLog(),
 		claims: c.Core().V1().PersistentVolumeClaims().Lister(), volumes: c.Core().V1().PersistentVolumes().Lister(),
 	}
 	processors.ScaleDownStatusProcessor = c.replacer

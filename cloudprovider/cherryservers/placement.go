@@ -84,8 +84,8 @@ func (m *placement) Blocker(s *capacity.Server) string {
 	if _, err := m.ca.ClusterSnapshot.GetNodeInfo(s.Node.Name); err != nil {
 		return "the core does not see its node yet"
 	}
-	if failure := m.replacer.failedDrains[s.Node.Name]; m.now.Before(failure.until) {
-		return failure.message
+	if failure := m.replacer.drains.blocker(s.Node.Name, m.now); failure != "" {
+		return failure
 	}
 	pods := m.podsOf(s)
 	if blocker, reason := m.replacer.rules.find(s.Node, pods); blocker != "" {
@@ -163,11 +163,8 @@ func (m *placement) claim(s *capacity.Server) {
 }
 
 // evacuate moves a server's pods in the snapshot for the rest of the loop, so that nothing else counts on their room.
-// Its own successors come first.
-func (m *placement) evacuate(s *capacity.Server) {
-	if s.Node == nil {
-		return
-	}
+// Its own successors come first. It reports whether they all found room.
+func (m *placement) evacuate(s *capacity.Server) bool {
 	delete(m.ready, s.Node.Name)
 	delete(m.soon, s.Node.Name)
 	own := map[string]bool{}
@@ -177,15 +174,13 @@ func (m *placement) evacuate(s *capacity.Server) {
 		}
 	}
 	for _, to := range []map[string]bool{own, m.ready, m.soon} {
-		if len(to) == 0 {
-			continue
-		}
 		m.ca.ClusterSnapshot.Fork()
 		if m.move(s, to) && m.ca.ClusterSnapshot.Commit() == nil {
-			return
+			return true
 		}
 		m.ca.ClusterSnapshot.Revert()
 	}
+	return false
 }
 
 // move takes a server's node out of the snapshot, and reports whether all of its pods then find room on some nodes.

@@ -57,8 +57,10 @@ type groupSet struct {
 	list  []cloudprovider.NodeGroup
 	byKey map[offering.GroupKey]*nodeGroup
 	byID  map[string]*nodeGroup
-	// byState spares the hashing of a key for as long as the view stays the same.
-	byState map[*capacity.Group]*nodeGroup
+	// byNode holds for as long as the view stays the same. The core asks for each node's group ten times in a loop,
+	// and a pointer is found without a read of the node or of its server.
+	view   *capacity.View
+	byNode map[*corev1.Node]*nodeGroup
 }
 
 // New returns a provider over a fleet.
@@ -96,9 +98,14 @@ func (p *Provider) fills(pl *capacity.Pool) bool {
 
 // syncGroups keeps the pointer of each group that stays, because the core uses groups as map keys.
 func (p *Provider) syncGroups() {
-	old := p.groups.Load()
-	next := &groupSet{byKey: map[offering.GroupKey]*nodeGroup{}, byID: map[string]*nodeGroup{}, byState: map[*capacity.Group]*nodeGroup{}}
-	for _, pl := range p.fleet.View().Pools {
+	old, view := p.groups.Load(), p.fleet.View()
+	if old.view == view {
+		return
+	}
+	next := &groupSet{
+		byKey: map[offering.GroupKey]*nodeGroup{}, byID: map[string]*nodeGroup{}, view: view, byNode: make(map[*corev1.Node]*nodeGroup, len(view.Servers)),
+	}
+	for _, pl := range view.Pools {
 		for _, state := range pl.Groups {
 			key := state.GroupKey()
 			g := old.byKey[key]
@@ -109,7 +116,9 @@ func (p *Provider) syncGroups() {
 			next.list = append(next.list, g)
 			next.byKey[key] = g
 			next.byID[g.id] = g
-			next.byState[state] = g
+			for _, s := range state.Members {
+				next.byNode[s.Node] = g
+			}
 		}
 	}
 	p.groups.Store(next)
@@ -123,14 +132,14 @@ func (p *Provider) NodeGroups(context.Context) []cloudprovider.NodeGroup {
 // NodeGroupForNode returns nil for a foreign node, and for one of ours that the core must leave alone.
 // That includes a node whose server is leaving, which a restart would otherwise uncordon.
 func (p *Provider) NodeGroupForNode(_ context.Context, node *corev1.Node) (cloudprovider.NodeGroup, error) {
-	s := p.fleet.View().ServerOf(node)
+	view, groups := p.fleet.View(), p.groups.Load()
+	if g := groups.byNode[node]; g != nil && groups.view == view {
+		return g, nil
+	}
+	s := view.ServerOf(node)
 	// A stand-in for a failed server must resolve, or the core could not clear it.
 	if s == nil || (s.Group == nil && (!s.Phase.Leaving() || !isStandIn(node))) {
 		return nil, nil //nolint:nilnil // The core's way of saying "not ours".
-	}
-	groups := p.groups.Load()
-	if g := groups.byState[s.Group]; g != nil {
-		return g, nil
 	}
 	if g := groups.byKey[offering.GroupKey{Pool: s.Pool, Key: s.Key}]; g != nil {
 		return g, nil

@@ -3,13 +3,13 @@ package cherryservers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/klog/v2"
 	cacontext "sigs.k8s.io/cluster-autoscaler/pkg/context"
@@ -21,13 +21,8 @@ import (
 	"cherry-autoscaler/internal/rollout"
 )
 
-const (
-	// maxCandidates bounds the servers of one pool that a loop considers beginning with. The rest have their turn in later loops.
-	maxCandidates = 100
-	// After a failed drain the node is left alone for drainGap, or for evictionGap if a pod would not go.
-	drainGap    = 2 * time.Minute
-	evictionGap = 10 * time.Minute
-)
+// maxCandidates bounds the servers of one pool that a loop considers beginning with. The rest have their turn in later loops.
+const maxCandidates = 100
 
 // replacer carries out what package rollout decides. Only the loop calls it.
 type replacer struct {
@@ -38,8 +33,7 @@ type replacer struct {
 
 	claims  corelisters.PersistentVolumeClaimLister
 	volumes corelisters.PersistentVolumeLister
-	// drained holds the nodes whose drain it has begun, until they are gone or the drain has failed.
-	drained sets.Set[string]
+	drains  drainLog
 
 	// These are this loop's. drainsLeft is how many more drains the core's flags allow.
 	view         *capacity.View
@@ -47,45 +41,53 @@ type replacer struct {
 	podsInFlight bool
 	placement    *placement
 	purchases    []plannedPurchase
-	// progress and refusals are by server, and failedDrains by node. They hold only servers that are due.
-	progress     map[int]capacity.Progress
-	refusals     map[int]refusal
-	failedDrains map[string]failedDrain
+	// progress and refusals are by server. They hold only servers that are due.
+	progress map[int]capacity.Progress
+	refusals map[int]refusal
 	// loops tells whose turn it is in a large pool.
 	loops int
-}
-
-type failedDrain struct {
-	message string
-	until   time.Time
 }
 
 // prepare runs before the core places waiting pods. It takes the nodes whose drain it has begun out of the snapshot,
 // so that no server is bought for a pod that waits only for such a Node to be deleted.
 func (r *replacer) prepare(ctx context.Context, ca *cacontext.AutoscalingContext, podsWait bool) {
+	// In this order, a drain that ends meanwhile shows as under way, as failed, or as a server that is leaving.
+	deletions := ca.ScaleDownActuator.CheckStatus()
+	results, _ := ca.ScaleDownActuator.DeletionResults()
+	r.drains.note(results, time.Now())
 	r.view = r.provider.fleet.View()
 	r.purchases = nil
 	r.placement = nil
 	r.loops++
 	r.forgetAllBut(r.view)
-	if len(r.progress)+len(r.drained) == 0 {
+	if len(r.progress)+len(r.drains.begun) == 0 {
 		return
 	}
-	deletions := ca.ScaleDownActuator.CheckStatus()
 	empty, drained := deletions.DeletionsInProgress()
 	r.podsInFlight = len(drained) > 0
 	r.drainsLeft = min(ca.MaxDrainParallelism-len(drained), ca.MaxScaleDownParallelism-len(drained)-len(empty))
 	r.placement = newPlacement(ctx, ca, r, r.view, nodesBeingDeleted(deletions), podsWait)
-	for name := range r.drained {
-		var s *capacity.Server
-		if info, err := ca.ClusterSnapshot.GetNodeInfo(name); err == nil {
-			s = r.view.ServerOf(info.Node())
-		}
-		if s == nil || (!r.placement.IsDraining(s) && !s.Phase.Leaving()) {
-			r.drained.Delete(name)
-			continue
-		}
-		r.placement.evacuate(s)
+	for name := range r.drains.begun {
+		r.follow(ctx, ca, name)
+	}
+}
+
+// follow takes a node out of the snapshot for as long as its drain lasts.
+func (r *replacer) follow(ctx context.Context, ca *cacontext.AutoscalingContext, name string) {
+	info, err := ca.ClusterSnapshot.GetNodeInfo(name)
+	if err != nil {
+		delete(r.drains.begun, name)
+		return
+	}
+	switch s := r.view.ServerOf(info.Node()); {
+	case s == nil || s.Node == nil:
+		// It was deleted after the core had listed it.
+		_ = ca.ClusterSnapshot.RemoveNodeInfo(ctx, name) // If it stays, the loop is no worse off than the core's own.
+		delete(r.drains.begun, name)
+	case r.placement.IsDraining(s) || s.Phase.Leaving():
+		r.holdRoomFor(s)
+	default:
+		delete(r.drains.begun, name)
 	}
 }
 
@@ -113,10 +115,13 @@ func (r *replacer) plan(ctx context.Context, ca *cacontext.AutoscalingContext) {
 }
 
 func (r *replacer) forgetAllBut(view *capacity.View) {
-	progress, refusals := map[int]capacity.Progress{}, map[int]refusal{}
+	progress, refusals, byNode := map[int]capacity.Progress{}, map[int]refusal{}, map[string]*capacity.Server{}
 	for _, p := range view.Pools {
 		for _, s := range p.Rollout.Due {
 			progress[s.ID] = r.progress[s.ID]
+			if s.Node != nil {
+				byNode[s.Node.Name] = s
+			}
 			if last, refused := r.refusals[s.ID]; refused && last.config == p.Config {
 				refusals[s.ID] = last
 			}
@@ -124,7 +129,7 @@ func (r *replacer) forgetAllBut(view *capacity.View) {
 	}
 	r.progress = progress
 	r.refusals = refusals
-	maps.DeleteFunc(r.failedDrains, func(_ string, f failedDrain) bool { return time.Now().After(f.until) })
+	r.drains.keepOnly(byNode)
 }
 
 func (r *replacer) envOf(p *capacity.Pool, view *capacity.View) *rollout.Env {
@@ -153,7 +158,9 @@ func (r *replacer) inTurn(p *capacity.Pool) []*capacity.Server {
 		return s.Replacement.Active() || r.placement.now.Sub(r.refusals[s.ID].at) < refusalGap || r.provider.dryRun.hasReplaced(s)
 	})
 	// A server that cannot be bought for must not use up the budget's turn each time.
-	slices.SortStableFunc(waiting, func(a, b *capacity.Server) int { return r.refusals[a.ID].at.Compare(r.refusals[b.ID].at) })
+	slices.SortStableFunc(waiting, func(a, b *capacity.Server) int {
+		return cmp.Or(capacity.NamedFirst(a, b), r.refusals[a.ID].at.Compare(r.refusals[b.ID].at))
+	})
 	if len(waiting) <= maxCandidates {
 		return waiting
 	}
@@ -185,7 +192,7 @@ func (r *replacer) step(ctx context.Context, ca *cacontext.AutoscalingContext, s
 		env.Draining++
 		r.drainsLeft--
 		r.drain(ctx, ca, s, step.Replacement)
-		r.placement.evacuate(s)
+		r.holdRoomFor(s)
 	case rollout.Reserve:
 		r.record(ctx, s, step.Replacement)
 		r.placement.claim(s)
@@ -207,33 +214,38 @@ func (r *replacer) drain(ctx context.Context, ca *cacontext.AutoscalingContext, 
 	}
 	err := r.provider.fleet.SetReplacement(ctx, s, next)
 	if err == nil {
-		if _, _, failure := ca.ScaleDownActuator.StartDeletion(ctx, nil, []*corev1.Node{s.Node}); failure != nil {
-			err = failure
-		}
+		err = startDrain(ctx, ca, s.Node)
 	}
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot begin the drain of a server that is being replaced", "server", s.ID)
-		r.failedDrains[s.Node.Name] = failedDrain{"its drain could not begin: " + err.Error(), time.Now().Add(drainGap)}
+		r.drains.fail(s.Node.Name, "its drain could not begin: "+err.Error(), time.Now())
+		return
 	}
-	r.drained.Insert(s.Node.Name)
+	r.drains.begun[s.Node.Name] = true
 	ca.RemainingPdbTracker.RemovePods(r.placement.podsOf(s))
 }
 
-// Process notes the drains that have failed, with the pod that would not go.
-func (r *replacer) Process(ctx context.Context, ca *cacontext.AutoscalingContext, result *scaledownstatus.ScaleDownStatus) {
-	for node, deletion := range result.NodeDeleteResults {
-		if deletion.Err == nil {
-			continue
-		}
-		failure := failedDrain{"its last drain failed: " + deletion.Err.Error(), time.Now().Add(drainGap)}
-		for _, name := range slices.Sorted(maps.Keys(deletion.PodEvictionResults)) {
-			if eviction := deletion.PodEvictionResults[name]; !eviction.WasEvictionSuccessful() {
-				failure = failedDrain{cannotEvict(eviction.Pod, "the eviction was refused, or the pod did not stop"), time.Now().Add(evictionGap)}
-				break
-			}
-		}
-		r.failedDrains[node] = failure
+func startDrain(ctx context.Context, ca *cacontext.AutoscalingContext, node *corev1.Node) error {
+	result, _, err := ca.ScaleDownActuator.StartDeletion(ctx, nil, []*corev1.Node{node})
+	switch {
+	case err != nil:
+		return err
+	case result == scaledownstatus.ScaleDownNoNodeDeleted:
+		return errors.New("the core is draining as many nodes as its flags allow")
 	}
+	return nil
+}
+
+// holdRoomFor keeps the room that a draining server's pods need. If it cannot tell which that is, no other drain begins in this loop.
+func (r *replacer) holdRoomFor(s *capacity.Server) {
+	if !r.placement.evacuate(s) {
+		r.drainsLeft = 0
+	}
+}
+
+// Process notes the drains that have failed during the loop, since the core then forgets them.
+func (r *replacer) Process(ctx context.Context, ca *cacontext.AutoscalingContext, result *scaledownstatus.ScaleDownStatus) {
+	r.drains.note(result.NodeDeleteResults, time.Now())
 	r.ScaleDownStatusProcessor.Process(ctx, ca, result)
 }
 

@@ -45,13 +45,23 @@ func (c candidates) GetScaleDownCandidates(_ context.Context, ca *cacontext.Auto
 		}
 		left, held := paidLeft(s, now)
 		left -= leadTime + c.provider.options(s.Group.Pool.Spec, ca.NodeGroupDefaults).ScaleDownUnneededTime
-		// Most nodes are far from even the earliest window, which spares a look at their pods.
-		held = held && (left > lifecycle.WindowFor(graceLimit(ca)).Opens || left > windowOf(ca, s, now).Opens)
+		held = held && isBeforeWindow(ca, s, left, now)
 		if held && now.Sub(node.CreationTimestamp.Time) > leadTime && s.Load.Empty() {
 			c.provider.announceHold(s, now)
 		}
 		return held
 	}), nil
+}
+
+// isBeforeWindow looks at a node's pods only where they make a difference, which for most nodes they do not.
+func isBeforeWindow(ca *cacontext.AutoscalingContext, s *capacity.Server, left time.Duration, now time.Time) bool {
+	switch {
+	case left > lifecycle.WindowFor(graceLimit(ca)).Opens:
+		return true
+	case left <= lifecycle.WindowFor(0).Opens && s.Load.Used > 0:
+		return false
+	}
+	return left > windowOf(ca, s, now).Opens
 }
 
 // GetPodDestinationCandidates moves no pod to either server of a replacement.

@@ -105,10 +105,7 @@ func explainRefusal(s *capacity.Server, result *status.ScaleUpStatus) capacity.P
 				continue
 			}
 			why := "pod " + nodestate.PodName(info.Pod) + " fits none that is on offer: " + firstReason(reason)
-			switch {
-			case s.Volume != "" && !s.Request.Named:
-				return s.SkippedForVolume()
-			case s.Replace == v1alpha1.ReasonFallback:
+			if s.Replace == v1alpha1.ReasonFallback {
 				return capacity.Progress{Stage: v1alpha1.StageSkipped, Message: "of the preferred servers, " + why}
 			}
 			return blocked(why)

@@ -82,8 +82,8 @@ func Build(in Input) *View {
 	b.projectMonth()
 	cluster := b.clusterAllowance()
 	for _, p := range b.view.Pools {
-		keepForSchedule(p, in.Now)
 		b.linkSuccessors(p)
+		keepForSchedule(p, in.Now)
 		b.planRollout(p)
 		b.apportion(p, cluster)
 		b.explainIdle(p)

@@ -73,7 +73,14 @@ func spreadMinimum(p *Pool) {
 // keepForSchedule holds on to the servers that a pool has, from the longest lead on.
 // The lead shortens as servers join, which must not let go of those that were just bought by it.
 func keepForSchedule(p *Pool, now time.Time) {
-	if kept := min(p.Members, minimumOf(p.Spec, max(p.Lead, defaultLead), now)); kept > p.Minimum {
+	own := p.Members
+	for _, s := range p.Servers {
+		// A successor only takes another's place.
+		if s.Replaces != nil && s.Group != nil {
+			own--
+		}
+	}
+	if kept := min(own, minimumOf(p.Spec, max(p.Lead, defaultLead), now)); kept > p.Minimum {
 		p.Surplus -= kept - p.Minimum
 		p.Minimum = kept
 	}

@@ -78,3 +78,12 @@ func TestOnlyNodesThatCountMakeASurplus(t *testing.T) {
 		servers(3, north), orders(2, north), servers(1, north, silentFor(time.Hour)), servers(1, north, releasing))
 	assert.Equal(t, 1, p.Surplus)
 }
+
+func TestServersAreKeptForAScheduleThatIsNear(t *testing.T) {
+	near := []edit{scheduled(6, "20 12"), func(f *fleet) { f.Record.JoinTimes["workers"] = []time.Duration{10 * time.Minute} }, servers(3, north)}
+	_, p := build(near...)
+	assert.Equal(t, 3, p.Minimum)
+
+	_, p = build(append(near, servers(1, north, fromOrder("new")), servers(1, north, asked, replacedBy(v1alpha1.ReasonRequested, "new")))...)
+	assert.Equal(t, 4, p.Minimum, "a successor does not raise it")
+}

@@ -113,9 +113,14 @@ func (b builder) planRollout(p *Pool) {
 }
 
 func compareUrgency(a, b *Server) int {
+	return cmp.Or(NamedFirst(a, b), a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
+}
+
+// NamedFirst sorts the servers that a person has named before the others.
+func NamedFirst(a, b *Server) int {
 	switch {
 	case a.Request.Named == b.Request.Named:
-		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
+		return 0
 	case a.Request.Named:
 		return -1
 	}
@@ -155,19 +160,15 @@ func (b builder) progressOf(s *Server, newKubelets map[string]bool) Progress {
 		s.Exemption = Progress{v1alpha1.StageSkipped, s.Protection}
 	case s.Group == nil:
 		s.Exemption = Progress{v1alpha1.StageSkipped, fmt.Sprintf("it has no Ready node that could be drained. To delete it, run: autoscaler cleanup %d", s.ID)}
-	case s.DrainHold.Reason == string(lifecycle.HoldLocalVolume):
-		s.Exemption = s.SkippedForVolume()
+	// deleteLocalVolumes gives up the volumes of a server that is no longer needed, not those of one that is in use.
+	case s.Volume != "" && !s.Request.Named:
+		s.Exemption = Progress{v1alpha1.StageSkipped, fmt.Sprintf("only its node can reach volume %s. To give that up, run: autoscaler replace %d", s.Volume, s.ID)}
 	case onlyDrifted && !b.driftHelps(s, newKubelets):
 		s.Exemption = Progress{v1alpha1.StageSkipped, fmt.Sprintf("new servers get kubelet %s too, and the cluster has %s; change the pool's user data", s.origin.kubelet, version.Version)}
 	case onlyDrifted && s.hasKubeletDrift() && b.in.Now.Sub(version.Since) < versionSettleTime:
 		s.Exemption = Progress{v1alpha1.StageWaiting, "the cluster's version has only just changed"}
 	}
 	return cmp.Or(s.Exemption, b.in.Progress[s.ID], Progress{Stage: v1alpha1.StageWaiting})
-}
-
-// SkippedForVolume is the progress of a server whose local volume nobody has given up.
-func (s *Server) SkippedForVolume() Progress {
-	return Progress{v1alpha1.StageSkipped, fmt.Sprintf("only its node can reach volume %s. To give that up, run: autoscaler replace %d", s.Volume, s.ID)}
 }
 
 // findBetterGroups gives each group those that its pool prefers and could buy, were it not for its size.

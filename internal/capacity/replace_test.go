@@ -86,7 +86,7 @@ func TestWhichServersAreExcused(t *testing.T) {
 	}{
 		"a local volume":             {[]edit{servers(1, north, asked, localVolume)}, skipped, "volume data. To give that up, run: autoscaler replace 1"},
 		"a person names it":          {[]edit{servers(1, north, named, localVolume)}, "", ""},
-		"its pool gives volumes up":  {[]edit{servers(1, north, asked, localVolume), func(f *fleet) { f.spec.DeleteLocalVolumes = true }}, "", ""},
+		"deleteLocalVolumes is set":  {[]edit{servers(1, north, asked, localVolume), func(f *fleet) { f.spec.DeleteLocalVolumes = true }}, skipped, "volume data"},
 		"prepaid, even by name":      {[]edit{servers(1, north, named, prepaid)}, skipped, "prepaid"},
 		"silent":                     {[]edit{servers(1, north, asked, silentFor(time.Hour))}, skipped, "no Ready node that could be drained. To delete it, run: autoscaler cleanup 1"},
 		"an old kubelet":             {[]edit{old, newOneGets("v1.37.2")}, "", ""},

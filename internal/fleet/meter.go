@@ -69,6 +69,7 @@ func (t *meter) load(ctx context.Context) {
 		s.historyErr = err
 		if err == nil && stored.Cluster == s.cfg.Cluster {
 			s.history = stored
+			s.countedUnstored = !s.chargedAt.IsZero()
 			s.chargedAt = time.Time{}
 		}
 	})
@@ -135,8 +136,8 @@ func (m *Manager) charge(view *capacity.View, period time.Duration) {
 	m.read(func(s *state) {
 		if now := time.Now(); now.Sub(s.chargedAt) >= period {
 			added = s.history.Costs.Charge(s.billed(view), view.Currency, now)
-			// With no stored history, each start charges the past again. That is no new spend.
-			if s.chargedAt.IsZero() && s.historyErr != nil {
+			// The past is charged again at a start with no stored history, and when that is read late. That is no new spend.
+			if s.chargedAt.IsZero() && (s.historyErr != nil || s.countedUnstored) {
 				added = nil
 			}
 			s.chargedAt = now

@@ -60,6 +60,8 @@ type state struct {
 	history    *history.History
 	historyErr error
 	chargedAt  time.Time
+	// countedUnstored is true if spend was counted before the stored history could be read.
+	countedUnstored bool
 
 	wake wakeups
 }

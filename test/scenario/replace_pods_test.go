@@ -2,12 +2,16 @@ package scenario
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sigs.k8s.io/cluster-autoscaler/pkg/utils/taints"
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/simulator"
@@ -70,6 +74,11 @@ func TestVolumeInUseIsGivenUpOnlyByName(t *testing.T) {
 		time.Sleep(30 * time.Minute)
 		assert.Zero(t, w.bought())
 		assert.Equal(t, 1, w.countStage(v1alpha1.StageSkipped))
+		w.scale("db", 0)
+		time.Sleep(3 * time.Minute)
+		require.NotNil(t, w.kube.Node(node), "its pod is only being restarted")
+		w.scale("db", 1)
+		time.Sleep(time.Minute)
 		w.ask(node, v1alpha1.ReplaceNamed)
 		time.Sleep(10 * time.Minute)
 		assert.Nil(t, w.kube.Node(node))
@@ -134,5 +143,35 @@ func TestEachServerKeepsItsOwnSuccessor(t *testing.T) {
 		time.Sleep(80 * time.Second)
 		assert.Nil(t, w.kube.Node(younger), "it does not wait for the other's successor")
 		assert.NotNil(t, w.kube.Node(older))
+	})
+}
+
+func TestPodThatWillNotStopIsNamedAndHoldsNoSpare(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.fullPool(1, "")
+		w.deploy("stuck", 1, "100m", stoppingSlowly(24*time.Hour))
+		w.await(time.Minute, w.running, 2)
+		w.scale("stuck", 0)
+		w.ask(w.firstNode(), "true")
+		assert.True(t, w.eventually(30*time.Minute, func() bool { return strings.Contains(w.oldestReason(), "stuck-") }), w.oldestReason())
+	})
+}
+
+func TestDrainThatKeepsFailingIsTriedEverLessOften(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.fullPool(1, "")
+		node := w.firstNode()
+		w.addNode("elsewhere", true, func(node *corev1.Node) { node.Status.Allocatable = w.kube.Nodes()[0].Status.Allocatable })
+		w.kube.RefuseEviction("web", true)
+		drains, draining := 0, false
+		w.ask(node, "true")
+		w.eventually(6*time.Hour, func() bool {
+			was := draining
+			if draining = taints.HasToBeDeletedTaint(w.kube.Node(node)); draining && !was {
+				drains++
+			}
+			return false
+		})
+		assert.InDelta(t, 6, drains, 1)
 	})
 }
