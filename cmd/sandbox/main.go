@@ -33,6 +33,10 @@ var manifests string
 
 func main() {
 	stay := flag.Bool("stay", false, "Stay up and print a kubeconfig, in place of the scripted demo.")
+	flag.Usage = func() {
+		writeUsage(flag.CommandLine.Output())
+		flag.PrintDefaults()
+	}
 	flag.Parse()
 	klog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)

@@ -45,18 +45,28 @@ func (d *demo) stay(ctx context.Context) error {
 	fmt.Printf("\nIn another terminal:\n\n  export PATH=%s:%s:$PATH KUBECONFIG=%s %s=%s\n  export %s\n",
 		filepath.Dir(path), path, d.box.Kubeconfig, controlVariable, control.URL, strings.Join(d.box.Env(), " "))
 	fmt.Print("  kubectl scale deployment web --replicas=6\n  kubectl get cherry\n  autoscaler status\n\nThen break something, and undo it:\n\n")
-	for _, fault := range sandbox.Faults {
-		fmt.Printf("  sandbox fault %-14s# %s\n  sandbox undo %-15s# %s\n", fault.Name, fault.Does, fault.Name, fault.Undoes)
-	}
+	writeFaults(os.Stdout)
 	fmt.Printf("\nA fault of one server takes the oldest, or the node that you name after it. A server has %s to join.\n", joinDeadline)
 	fmt.Printf("Logs are in %s. Ctrl-C ends it all.\n", d.box.Dir)
 	return d.watch(ctx, func(snapshot) bool { return false })
 }
 
+func writeFaults(w io.Writer) {
+	for _, fault := range sandbox.Faults {
+		fmt.Fprintf(w, "  sandbox fault %-14s# %s\n  sandbox undo %-15s# %s\n", fault.Name, fault.Does, fault.Name, fault.Undoes)
+	}
+}
+
+func writeUsage(w io.Writer) {
+	fmt.Fprint(w, "With no command, it runs the demo. Beside a running playground, these cause a fault and undo it:\n\n")
+	writeFaults(w)
+	fmt.Fprint(w, "\nFlags:\n")
+}
+
 // sendFault asks a running playground to cause or undo a fault, and prints its answer.
 func sendFault(ctx context.Context, args []string) error {
 	if len(args) < 2 || len(args) > 3 {
-		return errors.New("use `sandbox fault NAME [NODE]` or `sandbox undo NAME`; `make playground` prints the names")
+		return errors.New("use `sandbox fault NAME [NODE]` or `sandbox undo NAME`; `sandbox --help` lists the names")
 	}
 	address := os.Getenv(controlVariable)
 	if address == "" {

@@ -70,7 +70,8 @@ func (c *cleanup) run(ctx context.Context) error {
 		return err
 	}
 	// A teardown has the whole rate limit, unless the autoscaler is seen to run.
-	manager, err := c.newManager(c.Fleet.Kube != nil && c.isRunning(ctx))
+	running := c.Fleet.Kube != nil && c.isRunning(ctx)
+	manager, err := c.newManager(running)
 	if err != nil {
 		return err
 	}
@@ -86,6 +87,13 @@ func (c *cleanup) run(ctx context.Context) error {
 	if c.dryRun || len(r.Selected) == 0 {
 		return c.show(r)
 	}
+	if running && !c.orphans {
+		fmt.Fprintln(c.log, "Warning: the autoscaler is running, and will buy new servers for waiting pods and pools' minimums.")
+	}
+	return c.confirmAndDelete(ctx, manager, r)
+}
+
+func (c *cleanup) confirmAndDelete(ctx context.Context, manager *fleet.Manager, r *cleanupReport) error {
 	if !c.yes {
 		r.print(c.log)
 		if !c.confirm(ctx, fmt.Sprintf("Delete %s of cluster %s, with %s on them?", plural(len(r.Selected), "server"), c.Fleet.Cluster, r.losses())) {
@@ -212,14 +220,24 @@ func (c *cleanup) choose(view *capacity.View) (*cleanupReport, error) {
 	var errs []error
 	for _, name := range c.named {
 		matches := slices.DeleteFunc(slices.Clone(selected), func(s *capacity.Server) bool { return name != strconv.Itoa(s.ID) && name != s.Hostname })
-		if len(matches) != 1 {
-			errs = append(errs, fmt.Errorf("%q names %s of cluster %s here, and must name one%s",
-				name, plural(len(matches), "server"), c.Fleet.Cluster, suggestHostname(name, view)))
-		}
+		errs = append(errs, c.checkName(name, len(matches), view))
 	}
 	r := &cleanupReport{Selected: c.describeServers(selected, view), Left: c.describeServers(left, view), Deleted: []int{}, Errors: []string{}}
 	r.HourlySpend, r.HourlySpendMoney = describeSpend(spend, view.Currency)
 	return r, Usage(errors.Join(errs...))
+}
+
+// checkName refuses a name unless it matches one of the selected servers.
+func (c *cleanup) checkName(name string, matches int, view *capacity.View) error {
+	switch {
+	case matches == 1:
+		return nil
+	case matches > 1:
+		return fmt.Errorf("%q names %d servers; give the id of one", name, matches)
+	case c.pool != "" || c.orphans:
+		return fmt.Errorf("cluster %s has no server %q among those that the flags select%s", c.Fleet.Cluster, name, suggestHostname(name, view))
+	}
+	return fmt.Errorf("cluster %s has no server %q to delete%s", c.Fleet.Cluster, name, suggestHostname(name, view))
 }
 
 // suggestHostname offers only host names. The id next to a mistyped one is as likely another server's.

@@ -51,6 +51,9 @@ The month, the credit and the advice on monthly terms are for the whole cluster.
 			for _, warning := range costWarnings(h, now) {
 				fmt.Fprintln(s.log, "Warning:", warning)
 			}
+			if s.format == formatTable {
+				fmt.Fprintf(s.log, "These figures were saved at %s.\n", clockTime(h.SavedAt, now))
+			}
 			return s.show(f.report(h, now))
 		},
 	}

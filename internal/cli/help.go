@@ -52,6 +52,18 @@ func addHelp(root *cobra.Command) {
 		writeHelp(&text, cmd, *all)
 		fmt.Fprint(cmd.OutOrStdout(), text.String())
 	})
+	// Cobra's own help command would answer a mistyped name with the root's help, and succeed.
+	root.SetHelpCommand(&cobra.Command{
+		Use: "help [COMMAND]", Short: "Show the help of a command",
+		RunE: func(_ *cobra.Command, args []string) error {
+			topic, rest, _ := root.Find(args) // What it cannot find is left in rest.
+			if topic == root && len(rest) > 0 {
+				return root.Args(root, rest)
+			}
+			topic.InitDefaultHelpFlag()
+			return topic.Help()
+		},
+	})
 	for _, cmd := range append(root.Commands(), root) {
 		positional := cmd.Args
 		cmd.Args = func(cmd *cobra.Command, args []string) error {

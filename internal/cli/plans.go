@@ -115,6 +115,7 @@ func (f *planFilter) list(ctx context.Context, s *session) (planList, error) {
 		return nil, Usage(err)
 	}
 	offerings := catalogue.All()
+	f.warnOfTypes(s.log, offerings)
 	order := cmp.Or(f.sort, "price")
 	if f.pool != "" {
 		offerings, err = f.ofPool(ctx, s, catalogue)
@@ -138,6 +139,20 @@ func (f *planFilter) list(ctx context.Context, s *session) (planList, error) {
 		})
 	}
 	return list, nil
+}
+
+// warnOfTypes tells a mistyped --type from a filter that only matches nothing.
+func (f *planFilter) warnOfTypes(w io.Writer, offerings []offering.Offering) {
+	var types []string
+	for _, o := range offerings {
+		types = append(types, o.Hardware.Type)
+	}
+	types = slices.Compact(slices.Sorted(slices.Values(types)))
+	for _, wanted := range f.requirements.Types {
+		if !slices.Contains(types, strings.ToLower(wanted)) {
+			fmt.Fprintf(w, "Warning: no plan has the type %q; the types are %s.\n", wanted, strings.Map(printable, strings.Join(types, ", ")))
+		}
+	}
 }
 
 // ofPool returns the offerings that the loop would choose from.

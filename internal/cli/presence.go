@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"time"
@@ -29,6 +30,10 @@ var ourIdentity = regexp.MustCompile(`_[A-Z2-7]{8}$`)
 
 // lastSeen returns the autoscaler's latest sign of life, or errNotRunning. Its objects are current only while it runs.
 func (s *session) lastSeen(ctx context.Context) (time.Time, error) {
+	if s.recorded.Cluster == "" {
+		// It has never run here, so the namespace or the cluster may be the wrong one.
+		return time.Time{}, fmt.Errorf("%w in namespace %s", errNotRunning, s.Fleet.Namespace)
+	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	leases := s.Fleet.Kube.CoordinationV1().Leases(cmp.Or(s.flag("leader-elect-resource-namespace"), s.Fleet.Namespace))
@@ -41,7 +46,7 @@ func (s *session) lastSeen(ctx context.Context) (time.Time, error) {
 	if seen.IsZero() {
 		seen = signOfLife(lease, s.heartbeat(ctx).SavedAt, time.Now())
 	}
-	if seen.IsZero() || s.recorded.Cluster == "" {
+	if seen.IsZero() {
 		return time.Time{}, errNotRunning
 	}
 	return seen, nil

@@ -148,7 +148,7 @@ func (r *replace) choose(ctx context.Context) ([]candidate, *replaceReport, erro
 	}
 	servers, err := r.candidates(ctx, r.pool)
 	if err == nil && len(r.named) > 0 {
-		servers, err = findNamed(servers, r.named)
+		servers, err = r.onlyNamed(servers)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -168,6 +168,15 @@ func (r *replace) choose(ctx context.Context) ([]candidate, *replaceReport, erro
 		}
 	}
 	return targets, report, errors.Join(refusals...)
+}
+
+// onlyNamed finds the named servers. It says what to type if a pool was named in their place.
+func (r *replace) onlyNamed(servers []candidate) ([]candidate, error) {
+	found, err := findNamed(servers, r.named)
+	if err != nil && len(r.named) == 1 && slices.Contains(r.poolNames(), r.named[0]) {
+		err = Usage(fmt.Errorf("there is no server %q; for the pool, pass --pool=%[1]s", r.named[0]))
+	}
+	return found, err
 }
 
 func (r *replace) reasonToLeave(c candidate) string {
@@ -202,7 +211,7 @@ func (r *replace) takeBack(ctx context.Context) error {
 	}
 	servers, err := r.everyCandidate(ctx)
 	if err == nil && len(r.named) > 0 {
-		servers, err = findNamed(servers, r.named)
+		servers, err = r.onlyNamed(servers)
 	}
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -32,6 +33,8 @@ const (
 	probeTimeout = 5 * time.Second
 	listTimeout  = time.Minute
 	maxStdin     = 16 << 20
+	// maxListed is the most pools that an error names.
+	maxListed = 10
 )
 
 // Environment is what the autoscaler's own flags and environment give a command.
@@ -127,6 +130,9 @@ func (s *session) connect(ctx context.Context) error {
 	}
 	s.Fleet.Cluster = cmp.Or(s.Fleet.Cluster, cluster)
 	s.Fleet.Project = cmp.Or(s.Fleet.Project, recorded.Project)
+	if recorded.Project != 0 && recorded.Project != s.Fleet.Project {
+		fmt.Fprintf(s.log, "Warning: project %d was given, but this cluster's autoscaler uses project %d.\n", s.Fleet.Project, recorded.Project)
+	}
 	s.Fleet.Kube = kube
 	s.objects = objects
 	s.recorded = *recorded
@@ -223,7 +229,11 @@ func noSuchPool(name string, names []string) error {
 	if len(names) == 0 {
 		return Usage(fmt.Errorf("%w %q, nor any other: pass -f, or --cloud-config with --nodes", errNoSuchPool, name))
 	}
-	return Usage(fmt.Errorf("%w %q%s", errNoSuchPool, name, pool.Suggest(name, names)))
+	hint := pool.Suggest(name, names)
+	if hint == "" && len(names) <= maxListed {
+		hint = "; the pools are " + strings.Map(printable, strings.Join(names, ", "))
+	}
+	return Usage(fmt.Errorf("%w %q%s", errNoSuchPool, name, hint))
 }
 
 // obstacleOf prefers what the running autoscaler wrote on the object, which includes refusals that only it has seen.

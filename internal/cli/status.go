@@ -113,7 +113,7 @@ func (s *session) statusFromObjects(ctx context.Context) (*fleetStatus, error) {
 	}
 	credit := s.heartbeat(ctx).Credit
 	status := &fleetStatus{
-		Cluster: s.Fleet.Cluster, Project: s.Fleet.Project, Source: sourceKubernetes, SeenAt: seen.UTC().Truncate(time.Second),
+		Cluster: s.Fleet.Cluster, Project: cmp.Or(s.recorded.Project, s.Fleet.Project), Source: sourceKubernetes, SeenAt: seen.UTC().Truncate(time.Second),
 		CreditMoney: moneyOf(credit.Remaining, credit.Currency), CreditReadAt: credit.ReadAt.UTC().Truncate(time.Second),
 		Pools: []poolStatus{}, Servers: serverList{}, Orphans: serverList{},
 	}

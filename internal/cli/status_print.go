@@ -70,6 +70,9 @@ func printPools(w io.Writer, pools []poolStatus) {
 	}
 }
 
+// noRoom is the headroom of a pool that wants none, which is not worth a line.
+const noRoom = "0.00"
+
 // notes are what a pool's row has no room for.
 func (p poolStatus) notes() []string {
 	var notes []string
@@ -78,6 +81,9 @@ func (p poolStatus) notes() []string {
 			notes = append(notes, c.Reason+": "+c.Message)
 		}
 	}
+	if p.LastFailure != "" && !strings.Contains(p.Message, p.LastFailure) {
+		notes = append(notes, "last failure: "+p.LastFailure)
+	}
 	if p.Rollout != nil {
 		rollout := *p.Rollout
 		if slices.ContainsFunc(notes, func(note string) bool { return strings.Contains(note, rollout.Stopped) }) {
@@ -85,7 +91,7 @@ func (p poolStatus) notes() []string {
 		}
 		notes = append(notes, describeRollout(&rollout))
 	}
-	if h := p.Headroom; h != nil && h.Level != string(v1alpha1.HeadroomNone) {
+	if h := p.Headroom; h != nil && h.Level != string(v1alpha1.HeadroomNone) && (h.Wanted != noRoom || h.Forecast != "") {
 		note := fmt.Sprintf("headroom %s wants free room for %s servers, and has %s", h.Level, h.Wanted, h.Held)
 		if h.Forecast != "" {
 			note += fmt.Sprintf("; demand is forecast at %s servers", h.Forecast)

@@ -68,3 +68,17 @@ Pool workers: headroom Fast wants free room for 1.5 servers, and has 0.75.
 `)
 	assert.Regexp(t, `1 +workers +n +PaidHour +\d\d:\d\d \S+\n2 +workers +n +Minimum +not while that holds`, out.String())
 }
+
+func TestStatusShowsAFailureThatHasNotStoppedThePool(t *testing.T) {
+	p := poolStatus{LastFailure: "server 7: it did not join"}
+	assert.Equal(t, []string{"last failure: server 7: it did not join"}, p.notes())
+	p.Message = "buying has stopped after server 7: it did not join"
+	assert.Empty(t, p.notes(), "the pool's state has said it")
+}
+
+func TestStatusIsSilentOnHeadroomThatIsNotWanted(t *testing.T) {
+	p := poolStatus{Headroom: &v1alpha1.HeadroomStatus{Level: "Balanced", Wanted: "0.00", Held: "0.00"}}
+	assert.Empty(t, p.notes())
+	p.Headroom.Forecast = "2.00"
+	assert.Len(t, p.notes(), 1)
+}

@@ -47,7 +47,7 @@ It gives the highest hourly bill that the pools allow. It exits with 1 if there 
 			if err := s.show(v); err != nil || len(v.Problems) == 0 {
 				return err
 			}
-			return fmt.Errorf("found %s", plural(len(v.Problems), "problem"))
+			return fmt.Errorf("found %s%s", plural(len(v.Problems), "problem"), v.offlineHint())
 		},
 	}
 	cmd.Flags().StringVar(&userDataOf, "user-data", "", "Print this pool's user data, with secrets masked.")
@@ -86,6 +86,15 @@ func (v *validation) warn(p *pool.Pool, warning string) {
 	if warning != "" {
 		v.Warnings = append(v.Warnings, "pool "+p.Name+": "+warning)
 	}
+}
+
+// offlineHint is for someone who has given pools, but has no key.
+func (v *validation) offlineHint() string {
+	s := v.session
+	if s.offline || s.Fleet.Settings == nil || s.Fleet.API != nil || s.usesClusterPools() {
+		return ""
+	}
+	return "; to check only what needs no key, pass --offline"
 }
 
 func (v *validation) readPools(ctx context.Context, offline bool) []*pool.Pool {
@@ -130,10 +139,12 @@ func (v *validation) checkAgainstAPI(ctx context.Context, pools []*pool.Pool) {
 		v.problem(err)
 		return
 	}
+	// A value that was refused reads as zero, which would make a bill look small.
+	misread := len(v.Problems) > 0
 	v.checkSSHKeys(ctx, pools)
 	total := decimal.NewNullDecimal(decimal.Zero)
 	for _, p := range pools {
-		bill := v.checkPool(p)
+		bill := v.checkPool(p, misread)
 		total = decimal.NullDecimal{Decimal: total.Decimal.Add(bill.Decimal), Valid: total.Valid && bill.Valid}
 	}
 	if pool.CheckPrice(v1alpha1.Price(v.session.flag("max-hourly-spend"))) == nil {
@@ -162,8 +173,8 @@ func (v *validation) checkSSHKeys(ctx context.Context, pools []*pool.Pool) {
 	}
 }
 
-// checkPool returns the pool's highest hourly bill.
-func (v *validation) checkPool(p *pool.Pool) decimal.NullDecimal {
+// checkPool returns the pool's highest hourly bill. That is unknown if the pools were misread, or if this one names what is not on sale.
+func (v *validation) checkPool(p *pool.Pool, misread bool) decimal.NullDecimal {
 	offerings, err := v.catalogue.Expand(p)
 	v.problem(pool.Within("pool "+p.Name, err))
 	check := poolCheck{Name: p.Name, MinSize: p.MinSize, MaxSize: p.MaxSize, Offerings: len(offerings)}
@@ -188,6 +199,7 @@ func (v *validation) checkPool(p *pool.Pool) decimal.NullDecimal {
 	if i := slices.IndexFunc(offerings, func(o offering.Offering) bool { return o.Hardware.Sockets > 1 }); i >= 0 {
 		v.warn(p, fmt.Sprintf("plan %s has several sockets, so its %d CPUs may be too low a guess until a node has joined", offerings[i].Plan, offerings[i].Hardware.CPUs))
 	}
+	bill.Valid = bill.Valid && !misread && err == nil
 	check.HighestHourlyBillMoney = moneyOf(bill, v.catalogue.Currency)
 	check.HighestHourlyBill = check.HighestHourlyBillMoney.String()
 	v.Pools = append(v.Pools, check)
@@ -257,7 +269,11 @@ func (v *validation) print(w io.Writer) {
 			})
 		}
 		table(w, "POOL MIN MAX OFFERINGS IN-STOCK HIGHEST-BILL/H", rows)
-		fmt.Fprintf(w, "\nHighest possible bill: %s an hour\n", v.HighestHourlyBill)
+		bill := v.HighestHourlyBill
+		if v.HighestHourlyBillMoney != nil {
+			bill += " an hour"
+		}
+		fmt.Fprintln(w, "\nHighest possible bill:", bill)
 	}
 	for _, warning := range v.Warnings {
 		fmt.Fprintln(w, "Warning:", warning)

@@ -37,8 +37,10 @@ It exits with 1 when only a person can help, as when the pool is paused or has s
   autoscaler wait workers --timeout=10m -o json`,
 		Args: func(_ *cobra.Command, args []string) error {
 			switch {
-			case len(args) != 1 || w.target < noTarget:
+			case len(args) != 1:
 				return errors.New("name one pool, as in: autoscaler wait workers --ready=3")
+			case w.target < noTarget:
+				return fmt.Errorf("--ready: %d must not be negative", w.target)
 			case w.rollout && (w.target != noTarget || len(s.files) > 0):
 				return errors.New("--rollout goes with neither --ready nor -f")
 			}
@@ -238,10 +240,10 @@ func outlook(p standing, target int) outcome {
 		return outcome{line: behindLine(p.Name)}
 	case reached(p, target):
 		return outcome{done: true}
-	case goal > max(p.MaxSize, p.members):
-		return outcome{failed: fmt.Errorf("%s, and its maximum is %d", line, p.MaxSize)}
 	case short && p.blocked:
 		return outcome{failed: fmt.Errorf("%s: %s", line, p.Message)}
+	case goal > max(p.MaxSize, p.members):
+		return outcome{failed: fmt.Errorf("%s, and its maximum is %d", line, p.MaxSize)}
 	case short && p.Reason != "":
 		line += ": " + p.Message
 	case short && p.members >= p.MinSize:

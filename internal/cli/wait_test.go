@@ -36,6 +36,7 @@ func TestOutlook(t *testing.T) {
 	behind := func(p *standing) { p.behind = true }
 	paused := func(p *standing) { p.Reason, p.Message, p.blocked = "Paused", "it is paused", true }
 	refused := func(p *standing) { p.Reason, p.Message = "OrderRefused", "an order was refused" }
+	invalid := func(p *standing) { p.MaxSize, p.Message, p.blocked = 0, "a field is wrong", true }
 	for _, tc := range []struct {
 		pool   standing
 		target int
@@ -50,6 +51,7 @@ func TestOutlook(t *testing.T) {
 		{workers(2, 0), 3, "^waits: .*it grows only for waiting pods"},
 		{workers(2, 0), 6, "^failed: .*its maximum is 5"},
 		{workers(1, 0, paused), 2, "^failed: .*: it is paused"},
+		{workers(0, 0, invalid), 1, "^failed: .*: a field is wrong"},
 		{workers(1, 1, paused), 2, "^waits: .*1 on their way$"},
 		{workers(1, 0, refused), 2, "^waits: .*: an order was refused"},
 		{workers(2, 0, behind), noTarget, "^waits: .*last edit"},

@@ -196,7 +196,7 @@ func TestCostsCommand(t *testing.T) {
 		w.assertCostsEqualTheBill()
 
 		r = costsOf("--days=2")
-		assert.Empty(t, r.log)
+		assert.Regexp(t, `^These figures were saved at \d\d:\d\d \S+\n$`, r.log)
 		for _, want := range []string{
 			`2000-01-29 +base +5\.10 EUR .* 5\.10\n`, `2000-01-30 +workers +0\.27 EUR +7\d% `, `The limit is 500\.00 EUR`, `The team has \d+\.\d\d EUR of credit`,
 			simulator.VDS + ` +1 +697 +186\.38 EUR +155\.09 EUR +31\.29 EUR`,
