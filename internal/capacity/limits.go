@@ -219,7 +219,7 @@ func summarise(obstacles []Obstacle) Obstacle {
 		messages = append(messages, o.Message)
 	}
 	if more := len(obstacles) - shown; more > 0 {
-		messages = append(messages, fmt.Sprintf("%d more offerings cannot be bought either", more))
+		messages = append(messages, fmt.Sprintf("further offerings that cannot be bought: %d", more))
 	}
 	return Obstacle{obstacles[0].Reason, strings.Join(messages, "; ")}
 }

@@ -71,7 +71,7 @@ func (r reconciler) round(ctx context.Context) error {
 		return nil
 	}
 	view := r.m.View()
-	r.m.read(func(s *state) { s.events.reportStanding(view, s.inventory) })
+	r.m.read(func(s *state) { s.events.reportStanding(view, s.inventory, s.stock.At) })
 
 	r.m.charge(view, chargePeriod)
 	r.markLoaded()

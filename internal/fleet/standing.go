@@ -30,7 +30,7 @@ var heldUpEvents = map[v1alpha1.ReplacementStage]string{v1alpha1.StageBlocked: E
 // nearMonthlyLimit is the share of --max-monthly-spend from which the month's projection brings a warning.
 var nearMonthlyLimit = decimal.RequireFromString("0.8")
 
-func (e *events) reportStanding(view *capacity.View, inv *inventory.Inventory) {
+func (e *events) reportStanding(view *capacity.View, inv *inventory.Inventory, stockAt time.Time) {
 	maps.DeleteFunc(e.standing, func(_ standingEvent, until time.Time) bool { return time.Now().After(until) })
 	before, heldUpBefore := e.faults, e.heldUp
 	e.heldUp = map[string]time.Time{}
@@ -47,7 +47,7 @@ func (e *events) reportStanding(view *capacity.View, inv *inventory.Inventory) {
 		}
 	}
 	for _, p := range view.Pools {
-		e.reportPool(p)
+		e.reportPool(p, stockAt)
 		e.reportRollout(p, heldUpBefore)
 	}
 	for key, recovery := range before {
@@ -72,10 +72,10 @@ func (e *events) reportHold(s *capacity.Server, currency string) {
 	e.reportFault(s.ProviderID+s.Hold.Reason, SubjectOf(s).warning(reason, message), fmt.Sprintf("Server %s is no longer kept as %s", s, s.Hold.Reason))
 }
 
-func (e *events) reportPool(p *capacity.Pool) {
+func (e *events) reportPool(p *capacity.Pool, stockAt time.Time) {
 	subject := Subject{Pool: p.Name}
 	for _, problem := range pool.Problems(p.Problem) {
-		e.reportFault(problem, subject.warning(string(capacity.NotInCatalogue), problem), "It no longer holds that "+problem)
+		e.reportFault(problem, subject.warning(string(capacity.NotInCatalogue), problem), "The pool no longer has this problem: "+problem)
 	}
 	if p.Obstacle.Reason == capacity.JoinFailures {
 		e.reportFault(p.Name, subject.warning(EventPoolStopped, p.Obstacle.Message), "Failed servers no longer stop the pool from buying")
@@ -89,21 +89,22 @@ func (e *events) reportPool(p *capacity.Pool) {
 		e.announceEvery(24*time.Hour, "", subject.normal(EventNotSteered, "Pods are not steered to the servers in use: "+why))
 	}
 	for _, g := range p.Groups {
-		e.reportGroup(g, subject)
+		e.reportGroup(g, subject, stockAt)
 	}
 }
 
-func (e *events) reportGroup(g *capacity.Group, subject Subject) {
+func (e *events) reportGroup(g *capacity.Group, subject Subject, stockAt time.Time) {
 	if g.Hardware.Sockets > 1 && len(g.Members) > 0 && g.Learned.Capacity == nil && g.Pool.Capacity.Cpu().IsZero() {
 		e.announce(g.Plan, subject.warning(EventUnsureShape, fmt.Sprintf(
 			"Plan %s has several sockets, so its %d CPUs may be too low a guess until a node has joined", g.Plan, g.Hardware.CPUs)))
 	}
 	soldOut := standingEvent{subject.Pool, string(capacity.OutOfStock), g.ID}
-	_, announced := e.standing[soldOut]
+	repeatAt, announced := e.standing[soldOut]
 	switch obstacle := g.Obstacle(); {
 	case obstacle.Reason == capacity.OutOfStock:
 		e.announce(g.ID, subject.warning(string(obstacle.Reason), obstacle.Message))
-	case g.Room > 0 && announced:
+	// An older reading of stock still shows the server that our own order took.
+	case g.Room > 0 && announced && stockAt.After(repeatAt.Add(-repeatAfter)):
 		delete(e.standing, soldOut)
 		e.emit(subject.normal(EventRecovered, g.String()+" is in stock again"))
 	}

@@ -106,7 +106,7 @@ func (m Machine) ScaleDownHold(now time.Time) ledger.Hold {
 	}
 	since := cmp.Or(m.CordonedAt, now)
 	if until := since.Add(CordonHold); now.Before(until) {
-		return ledger.Hold{Reason: string(HoldCordoned), Detail: "someone else has cordoned its node, so it stays until " + Clock(until), Since: since}
+		return ledger.Hold{Reason: string(HoldCordoned), Detail: "someone else has cordoned its node, so it stays at least until " + Clock(until), Since: since}
 	}
 	return ledger.Hold{}
 }

@@ -1,5 +1,7 @@
 package lifecycle
 
+import "fmt"
+
 // Phase is a state as users see it.
 type Phase string
 
@@ -86,6 +88,8 @@ func Explain(m Machine, state State) string {
 		return "its outcome is unknown, so it counts as placed until listings settle it"
 	case Withdrawn:
 		return "it is given back if it was placed"
+	case Unready:
+		return fmt.Sprintf("its node is not Ready; after %.0f minutes of that it no longer counts, and another server may be bought", NodeGrace.Minutes())
 	case NodeAbsent, NodeLost:
 		return "Node " + m.JoinedAs + " is missing"
 	case DeployFailed:

@@ -28,7 +28,7 @@ func TestCordonedNodeStaysForTwoHours(t *testing.T) {
 		w.start()
 		time.Sleep(59 * time.Minute)
 		assert.Equal(t, 1, w.live())
-		assert.Contains(t, w.events("ServerKept"), "someone else has cordoned its node, so it stays until Jan 1 02:52 UTC")
+		assert.Contains(t, w.events("ServerKept"), "someone else has cordoned its node, so it stays at least until Jan 1 02:52 UTC")
 		w.await(5*time.Minute, w.live, 0)
 	})
 }

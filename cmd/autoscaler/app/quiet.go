@@ -31,6 +31,7 @@ var coreRepeats = logging.Rules{
 		"No node group for node, skipping",
 		"Can't retrieve node from snapshot, removing from unremovable nodes",
 		"Pod has deletion timestamp set, skipping injection",
+		"Some nodes that failed to create were removed",
 	},
 	Standing: []string{
 		"Cluster is not ready for autoscaling",
