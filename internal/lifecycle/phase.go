@@ -1,6 +1,10 @@
 package lifecycle
 
-import "fmt"
+import (
+	"fmt"
+
+	"cherry-autoscaler/internal/nodestate"
+)
 
 // Phase is a state as users see it.
 type Phase string
@@ -88,6 +92,8 @@ func Explain(m Machine, state State) string {
 		return "its outcome is unknown, so it counts as placed until listings settle it"
 	case Withdrawn:
 		return "it is given back if it was placed"
+	case Starting:
+		return explainStart(m)
 	case Unready:
 		return fmt.Sprintf("its node is not Ready; after %.0f minutes of that it no longer counts, and another server may be bought", NodeGrace.Minutes())
 	case NodeAbsent, NodeLost:
@@ -104,4 +110,13 @@ func Explain(m Machine, state State) string {
 	default:
 	}
 	return ""
+}
+
+func explainStart(m Machine) string {
+	for _, taint := range m.Node.Spec.Taints {
+		if nodestate.IsReady(m.Node) && m.Pool.IsStartupTaint(taint.Key) {
+			return "its node still has the start-up taint " + taint.Key
+		}
+	}
+	return "its node has registered, and is not yet Ready with all of its devices"
 }

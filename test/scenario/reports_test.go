@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/fleet"
@@ -51,5 +52,19 @@ func TestADeadNodeIsExplainedAtOnce(t *testing.T) {
 		w.cutOff(w.firstNode(), true)
 		time.Sleep(2 * time.Minute)
 		assert.Contains(t, w.oldestReason(), "its node is not Ready")
+	})
+}
+
+func TestANodeThatIsStartingSaysWhatItWaitsFor(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		const taint = "node.cilium.io/agent-not-ready"
+		w.mirror = true
+		w.pool("workers", "{}")
+		w.setAdjust(func(_ *simulator.Machine, node *corev1.Node) { withTaint(taint)(node) })
+		w.start()
+		w.deploy("web", 1, "6")
+		w.await(20*time.Minute, func() int { return len(w.kube.Nodes()) }, 1)
+		time.Sleep(time.Minute)
+		assert.Equal(t, "its node still has the start-up taint "+taint, w.oldestReason())
 	})
 }
