@@ -79,7 +79,7 @@ func (h *History) Target(level v1alpha1.Headroom, now time.Time) Target {
 	return target
 }
 
-// worthKeeping is the room that Balanced keeps. It is none while rises are rare.
+// worthKeeping is the room that Balanced keeps. It is none while rises are rare or small.
 func (o *outlook) worthKeeping(demand float64) float64 {
 	const (
 		// The mean of two shares starts to keep room sooner than one share between them would, and more gently.
@@ -88,11 +88,13 @@ func (o *outlook) worthKeeping(demand float64) float64 {
 		largePool = 10 * SlotsPerServer
 		// Some of the demand that has just left comes back.
 		comesBack = 0.2
+		// A smaller rise mostly fits the gaps on other servers, which count for no slot.
+		leastRise = 0.5
 	)
-	rise := (quantile(o.rises, lower) + quantile(o.rises, upper)) / 2
-	if rise <= noise {
+	if quantile(o.rises, upper) < leastRise {
 		return 0
 	}
+	rise := (quantile(o.rises, lower) + quantile(o.rises, upper)) / 2
 	return rise*(1+min(demand/largePool, 1)) + comesBack*max(o.lastHoursPeak-demand, 0)
 }
 

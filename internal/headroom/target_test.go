@@ -101,6 +101,10 @@ func TestTargetWithoutAPattern(t *testing.T) {
 			balanced: Target{Keep: 5}, fast: Target{Order: 1, Keep: 6}, instant: Target{Order: 6, Keep: 6},
 		},
 		{
+			name: "a small job all the time", span: aDay, demand: bursts(20*time.Minute, 0.3),
+			fast: Target{Order: 1, Keep: 3}, instant: Target{Order: 1, Keep: 3},
+		},
+		{
 			name: "bursts all the time", span: aDay, demand: bursts(20*time.Minute, 5.5),
 			balanced: Target{Keep: 7}, fast: Target{Order: 6, Keep: 7}, instant: Target{Order: 6, Keep: 7},
 		},

@@ -59,3 +59,14 @@ func TestReplaySummarizesWaits(t *testing.T) {
 	t.Parallel()
 	assert.Equal(t, outcome{MeanWait: 255, P95Wait: 900, WithinMinute: 0.75, Pods: 4}, summarize([]float64{900, 60, 0, 60}))
 }
+
+func TestJitterMovesJobsALittleAndAlikeForEachCase(t *testing.T) {
+	exact := trace{jobs: []job{{arrival: time.Hour, run: 100 * time.Minute}, {arrival: 2 * time.Hour, run: 100 * time.Minute}}}
+	moved := exact.jittered(1)
+	assert.Equal(t, moved, exact.jittered(1))
+	assert.NotEqual(t, moved, exact.jittered(2))
+	for i, j := range moved.jobs {
+		assert.InDelta(t, 10, (j.arrival - exact.jobs[i].arrival).Seconds(), 10)
+		assert.InDelta(t, 100, j.run.Minutes(), 3)
+	}
+}

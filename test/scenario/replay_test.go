@@ -19,14 +19,15 @@ import (
 )
 
 var (
-	fullReplay  = flag.Bool("replay", false, "Replay and compare the chosen cases, and not a few hours of one.")
-	caseNames   = flag.String("cases", "", "The cases to replay, with commas between, or all. Default: "+usualCases+".")
-	replayRuns  = flag.Int("runs", 1, "Average this many runs of each case. They differ, since random host names break the scheduler's ties.")
-	traceFile   = flag.String("trace-file", "", "A CSV file with the header "+batchHeader+" or "+webHeader+". Default: a generated day.")
-	replayLoad  = flag.Int("load", 1, "Multiply the load: lay this many stretches of a batch trace over each other, or run as many times the replicas.")
-	replayEvict = flag.Bool("evict", false, "Let the autoscaler evict pods.")
-	jsonFile    = flag.String("replay-json", "", "Write each case's figures into this JSON file.")
-	chartFile   = flag.String("chart", "", "Draw wait against bill into this SVG file.")
+	fullReplay   = flag.Bool("replay", false, "Replay and compare the chosen cases, and not a few hours of one.")
+	caseNames    = flag.String("cases", "", "The cases to replay, with commas between, or all. Default: "+usualCases+".")
+	replayRuns   = flag.Int("runs", 1, "Average this many runs of each case. They differ, since random host names break the scheduler's ties.")
+	traceFile    = flag.String("trace-file", "", "A CSV file with the header "+batchHeader+" or "+webHeader+". Default: a generated day.")
+	replayLoad   = flag.Int("load", 1, "Multiply the load: lay this many stretches of a batch trace over each other, or run as many times the replicas.")
+	replayEvict  = flag.Bool("evict", false, "Let the autoscaler evict pods.")
+	replayJitter = flag.Bool("jitter", false, "Shift a batch trace's times a little, in another way for each run.")
+	jsonFile     = flag.String("replay-json", "", "Write each case's figures into this JSON file.")
+	chartFile    = flag.String("chart", "", "Draw wait against bill into this SVG file.")
 )
 
 type replayCase struct {
@@ -139,7 +140,11 @@ func replayAll(t *testing.T, cases []replayCase, played trace) map[string]outcom
 			for i := range results {
 				t.Run(c.name, func(t *testing.T) {
 					scenario(t, func(t *testing.T, w *world) {
-						results[i] = w.replay(c, played, *replayEvict, time.Duration(i)*2*time.Hour)
+						own := played
+						if *replayJitter {
+							own = played.jittered(uint64(i))
+						}
+						results[i] = w.replay(c, own, *replayEvict, time.Duration(i)*2*time.Hour)
 						t.Logf("%+v", results[i])
 					})
 				})

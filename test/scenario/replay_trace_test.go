@@ -52,6 +52,24 @@ func (t trace) warmUp() time.Duration {
 	return min(learningTime, time.Duration(len(t.replicas)/2)*time.Minute)
 }
 
+// jittered delays each job by up to 20 s, and changes its run time by up to 3%.
+// One pod that just fits or just misses changes the hours that follow, so runs of the very same times all share their luck.
+func (t trace) jittered(seed uint64) trace {
+	dice := rand.New(rand.NewPCG(seed, 0))
+	t.jobs = slices.Clone(t.jobs)
+	for i := range t.jobs {
+		j := &t.jobs[i]
+		j.arrival += time.Duration(dice.IntN(21)) * time.Second
+		j.run = time.Duration(float64(j.run) * (0.97 + 0.06*dice.Float64())).Round(time.Second)
+	}
+	slices.SortStableFunc(t.jobs, byArrival)
+	return t
+}
+
+func byArrival(a, b job) int {
+	return cmp.Compare(a.arrival, b.arrival)
+}
+
 // readTrace tells the kind of a file by its header, and multiplies its load. With no path, it generates a day of jobs.
 func readTrace(path string, load int) (trace, error) {
 	if path == "" {
@@ -110,7 +128,6 @@ func parseNumbers(rows [][]string) ([][]float64, error) {
 
 // overlay cuts a trace into stretches of equal length and lays them over each other. It sorts the jobs.
 func overlay(jobs []job, stretches int) []job {
-	byArrival := func(a, b job) int { return cmp.Compare(a.arrival, b.arrival) }
 	stretch := (slices.MaxFunc(jobs, byArrival).arrival / time.Duration(stretches)).Truncate(time.Second) + time.Second
 	for i := range jobs {
 		jobs[i].arrival %= stretch
