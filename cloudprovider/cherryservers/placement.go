@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 
 	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/lifecycle"
+	"cherry-autoscaler/internal/nodestate"
 	"cherry-autoscaler/internal/rollout"
 	"cherry-autoscaler/internal/volumes"
 )
@@ -31,6 +33,12 @@ type placement struct {
 	now      time.Time
 	// deleting holds the nodes that the core is removing.
 	deleting sets.Set[string]
+	// rooms is worked out on first use, since a loop in which all servers are held up needs none of it.
+	rooms func() *rooms
+}
+
+// rooms says which nodes may take the pods of a server that is replaced.
+type rooms struct {
 	// ready holds the nodes that can take pods now, and soon those and the ones on their way.
 	ready, soon map[string]bool
 	// claimed holds, by node, the server that it is kept for. unclaimed holds the nodes on their way that are not, by group.
@@ -38,33 +46,36 @@ type placement struct {
 	unclaimed map[string][]string
 }
 
-func newPlacement(ctx context.Context, ca *cacontext.AutoscalingContext, r *replacer, view *capacity.View, deleting sets.Set[string], podsWait bool) *placement {
-	m := &placement{
-		ctx: ctx, ca: ca, replacer: r, now: time.Now(), deleting: deleting,
-		ready: map[string]bool{}, soon: map[string]bool{}, claimed: map[string]int{}, unclaimed: map[string][]string{},
-	}
-	for _, node := range r.buyer.nodes {
+func newPlacement(ctx context.Context, ca *cacontext.AutoscalingContext, r *replacer, deleting sets.Set[string], podsWait bool) *placement {
+	m := &placement{ctx: ctx, ca: ca, replacer: r, now: time.Now(), deleting: deleting}
+	m.rooms = sync.OnceValue(func() *rooms { return m.findRooms(podsWait) })
+	return m
+}
+
+func (m *placement) findRooms(podsWait bool) *rooms {
+	found := &rooms{ready: map[string]bool{}, soon: map[string]bool{}, claimed: map[string]int{}, unclaimed: map[string][]string{}}
+	for _, node := range m.replacer.buyer.nodes {
 		if isUpcomingCopy(node) {
-			m.soon[node.Name] = true
+			found.soon[node.Name] = true
 			group := node.Annotations[groupAnnotation]
-			m.unclaimed[group] = append(m.unclaimed[group], node.Name)
+			found.unclaimed[group] = append(found.unclaimed[group], node.Name)
 			continue
 		}
-		s := view.ServerOf(node)
+		s := m.replacer.view.ServerOf(node)
 		staying := s == nil || (!s.Replacement.Active() && !s.Phase.Leaving())
-		if !staying || !isReadyToCore(node) || deleting.Has(node.Name) {
+		if !staying || !isReadyToCore(node) || m.deleting.Has(node.Name) {
 			continue
 		}
-		m.soon[node.Name] = true
+		found.soon[node.Name] = true
 		if s != nil && s.Replaces != nil {
-			m.claimed[node.Name] = s.Replaces.ID
+			found.claimed[node.Name] = s.Replaces.ID
 		}
 		// The core may have placed waiting pods on a server that is on its way, but the scheduler gives them the first room that opens.
 		if s == nil || !podsWait || m.now.Sub(s.SettledAt) > bindTime {
-			m.ready[node.Name] = true
+			found.ready[node.Name] = true
 		}
 	}
-	return m
+	return found
 }
 
 // isUpcomingCopy reports the copy of a template that stands for a server on its way.
@@ -98,7 +109,7 @@ func (m *placement) Blocker(s *capacity.Server) string {
 	return ""
 }
 
-// podsOf returns the pods that must move from a server.
+// podsOf returns the pods that must move from a server. They are sorted, so that each loop names the same one as the blocker.
 func (m *placement) podsOf(s *capacity.Server) (pods []*corev1.Pod) {
 	if info, err := m.ca.ClusterSnapshot.GetNodeInfo(s.Node.Name); err == nil {
 		for _, pod := range info.Pods() {
@@ -107,6 +118,7 @@ func (m *placement) podsOf(s *capacity.Server) (pods []*corev1.Pod) {
 			}
 		}
 	}
+	slices.SortFunc(pods, nodestate.ComparePods)
 	return pods
 }
 
@@ -115,10 +127,11 @@ func mustMove(pod *corev1.Pod) bool {
 }
 
 func (m *placement) Fit(s *capacity.Server) rollout.Fit {
+	rooms := m.rooms()
 	switch {
-	case m.try(func() bool { return m.move(s, m.ready) }):
+	case m.try(func() bool { return m.move(s, rooms.ready) }):
 		return rollout.FitsNow
-	case len(m.soon) > len(m.ready) && m.try(func() bool { return m.move(s, m.soon) }):
+	case len(rooms.soon) > len(rooms.ready) && m.try(func() bool { return m.move(s, rooms.soon) }):
 		return rollout.FitsSoon
 	}
 	return rollout.FitsNowhere
@@ -146,34 +159,36 @@ func (m *placement) try(question func() bool) bool {
 
 // claim keeps an empty node on its way for each of a server's successors that has none yet, so that nothing else counts on it.
 func (m *placement) claim(s *capacity.Server) {
+	rooms := m.rooms()
 	for _, successor := range s.Successors {
-		if successor.Group == nil || (successor.Node != nil && m.soon[successor.Node.Name]) {
+		if successor.Group == nil || (successor.Node != nil && rooms.soon[successor.Node.Name]) {
 			continue
 		}
-		names := m.unclaimed[successor.Group.ID]
+		names := rooms.unclaimed[successor.Group.ID]
 		for found := false; !found && len(names) > 0; names = names[1:] {
 			info, err := m.ca.ClusterSnapshot.GetNodeInfo(names[0])
 			found = err == nil && hasNoWorkload(info)
 			if found {
-				m.claimed[names[0]] = s.ID
+				rooms.claimed[names[0]] = s.ID
 			}
 		}
-		m.unclaimed[successor.Group.ID] = names
+		rooms.unclaimed[successor.Group.ID] = names
 	}
 }
 
 // evacuate moves a server's pods in the snapshot for the rest of the loop, so that nothing else counts on their room.
 // Its own successors come first. It reports whether they all found room.
 func (m *placement) evacuate(s *capacity.Server) bool {
-	delete(m.ready, s.Node.Name)
-	delete(m.soon, s.Node.Name)
+	rooms := m.rooms()
+	delete(rooms.ready, s.Node.Name)
+	delete(rooms.soon, s.Node.Name)
 	own := map[string]bool{}
 	for _, successor := range s.Successors {
-		if successor.Node != nil && m.ready[successor.Node.Name] {
+		if successor.Node != nil && rooms.ready[successor.Node.Name] {
 			own[successor.Node.Name] = true
 		}
 	}
-	for _, to := range []map[string]bool{own, m.ready, m.soon} {
+	for _, to := range []map[string]bool{own, rooms.ready, rooms.soon} {
 		m.ca.ClusterSnapshot.Fork()
 		if m.move(s, to) && m.ca.ClusterSnapshot.Commit() == nil {
 			return true
@@ -188,6 +203,7 @@ func (m *placement) evacuate(s *capacity.Server) bool {
 // The core's own simulation leaves an empty node in its place. That would keep pods with a hard spread over hosts from ever
 // moving to one successor, though they do so as soon as the old Node is deleted.
 func (m *placement) move(s *capacity.Server, to map[string]bool) bool {
+	rooms := m.rooms()
 	pods, err := m.takeOut(s)
 	if err != nil {
 		return false
@@ -195,7 +211,7 @@ func (m *placement) move(s *capacity.Server, to map[string]bool) bool {
 	result, err := scheduling.NewHintingSimulator().TrySchedulePods(m.ctx, m.ca.ClusterSnapshot, pods, true, clustersnapshot.SchedulingOptions{
 		IsNodeAcceptable: func(info *framework.NodeInfo) bool {
 			name := info.Node().Name
-			return to[name] && cmp.Or(m.claimed[name], s.ID) == s.ID
+			return to[name] && cmp.Or(rooms.claimed[name], s.ID) == s.ID
 		},
 	})
 	return err == nil && len(result.Statuses) == len(pods)
@@ -217,9 +233,10 @@ func (m *placement) takeOut(s *capacity.Server) ([]*corev1.Pod, error) {
 
 // withoutLocalClaims frees a pod from the volumes that are given up with its server. It still needs room, for when it has new ones.
 func (m *placement) withoutLocalClaims(pod *corev1.Pod, node *corev1.Node) *corev1.Pod {
+	rooms := m.rooms()
 	nodes := make([]volumes.Node, len(m.replacer.buyer.nodes))
 	for i, other := range m.replacer.buyer.nodes {
-		nodes[i] = volumes.Node{Node: other, Staying: m.ready[other.Name] && other.Name != node.Name}
+		nodes[i] = volumes.Node{Node: other, Staying: rooms.ready[other.Name] && other.Name != node.Name}
 	}
 	pod = pod.DeepCopy()
 	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {

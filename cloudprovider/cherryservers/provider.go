@@ -63,6 +63,14 @@ type groupSet struct {
 	byNode map[*corev1.Node]*nodeGroup
 }
 
+// quickly finds the group of a member's node, or returns nil if the view must be asked.
+func (set *groupSet) quickly(view *capacity.View, node *corev1.Node) *nodeGroup {
+	if set.view != view {
+		return nil
+	}
+	return set.byNode[node]
+}
+
 // New returns a provider over a fleet.
 func New(manager *fleet.Manager, recorder record.EventRecorder, opts Options) *Provider {
 	p := &Provider{
@@ -133,7 +141,7 @@ func (p *Provider) NodeGroups(context.Context) []cloudprovider.NodeGroup {
 // That includes a node whose server is leaving, which a restart would otherwise uncordon.
 func (p *Provider) NodeGroupForNode(_ context.Context, node *corev1.Node) (cloudprovider.NodeGroup, error) {
 	view, groups := p.fleet.View(), p.groups.Load()
-	if g := groups.byNode[node]; g != nil && groups.view == view {
+	if g := groups.quickly(view, node); g != nil {
 		return g, nil
 	}
 	s := view.ServerOf(node)
@@ -155,7 +163,11 @@ func isStandIn(node *corev1.Node) bool {
 // HasInstance turns false at the moment a server stops counting towards its group.
 // It is false too for any unready node in no group. The core then leaves that node out of the count that halts all scaling.
 func (p *Provider) HasInstance(_ context.Context, node *corev1.Node) (bool, error) {
-	s := p.fleet.View().ServerOf(node)
+	view := p.fleet.View()
+	if p.groups.Load().quickly(view, node) != nil {
+		return true, nil
+	}
+	s := view.ServerOf(node)
 	switch {
 	case s != nil && (s.Group != nil || s.Phase.Leaving()):
 		return s.Group != nil, nil

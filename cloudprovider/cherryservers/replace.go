@@ -21,8 +21,11 @@ import (
 	"cherry-autoscaler/internal/rollout"
 )
 
-// maxCandidates bounds the servers of one pool that a loop considers beginning with. The rest have their turn in later loops.
-const maxCandidates = 100
+// A loop considers beginning with about loopCandidates servers, shared among the pools. The rest have their turn in later loops.
+const (
+	loopCandidates                   = 500
+	fewestCandidates, mostCandidates = 10, 100
+)
 
 // replacer carries out what package rollout decides. Only the loop calls it.
 type replacer struct {
@@ -55,18 +58,20 @@ func (r *replacer) prepare(ctx context.Context, ca *cacontext.AutoscalingContext
 	deletions := ca.ScaleDownActuator.CheckStatus()
 	results, _ := ca.ScaleDownActuator.DeletionResults()
 	r.drains.note(results, time.Now())
-	r.view = r.provider.fleet.View()
+	if view := r.provider.fleet.View(); view != r.view {
+		r.view = view
+		r.forgetAllBut(view)
+	}
 	r.purchases = nil
 	r.placement = nil
 	r.loops++
-	r.forgetAllBut(r.view)
 	if len(r.progress)+len(r.drains.begun) == 0 {
 		return
 	}
 	empty, drained := deletions.DeletionsInProgress()
 	r.podsInFlight = len(drained) > 0
 	r.drainsLeft = min(ca.MaxDrainParallelism-len(drained), ca.MaxScaleDownParallelism-len(drained)-len(empty))
-	r.placement = newPlacement(ctx, ca, r, r.view, nodesBeingDeleted(deletions), podsWait)
+	r.placement = newPlacement(ctx, ca, r, nodesBeingDeleted(deletions), podsWait)
 	for name := range r.drains.begun {
 		r.follow(ctx, ca, name)
 	}
@@ -98,8 +103,13 @@ func (r *replacer) plan(ctx context.Context, ca *cacontext.AutoscalingContext) {
 	}
 	view := r.view
 	envs := make([]*rollout.Env, len(view.Pools))
+	var rolling int
 	// What is under way in any pool has the first claim on room.
 	for i, p := range view.Pools {
+		if len(p.Rollout.Due) == 0 {
+			continue
+		}
+		rolling++
 		envs[i] = r.envOf(p, view)
 		for _, s := range p.Rollout.Due {
 			if s.Replacement.Active() {
@@ -107,8 +117,9 @@ func (r *replacer) plan(ctx context.Context, ca *cacontext.AutoscalingContext) {
 			}
 		}
 	}
+	share := min(max(loopCandidates/rolling, fewestCandidates), mostCandidates)
 	for i, p := range view.Pools {
-		for _, s := range r.inTurn(p) {
+		for _, s := range r.inTurn(p, share) {
 			r.step(ctx, ca, s, envs[i])
 		}
 	}
@@ -153,7 +164,7 @@ func (r *replacer) envOf(p *capacity.Pool, view *capacity.View) *rollout.Env {
 }
 
 // inTurn returns the servers whose replacement may begin in this loop. The most urgent are always among them.
-func (r *replacer) inTurn(p *capacity.Pool) []*capacity.Server {
+func (r *replacer) inTurn(p *capacity.Pool, most int) []*capacity.Server {
 	waiting := slices.DeleteFunc(slices.Clone(p.Rollout.Due), func(s *capacity.Server) bool {
 		return s.Replacement.Active() || r.placement.now.Sub(r.refusals[s.ID].at) < refusalGap || r.provider.dryRun.hasReplaced(s)
 	})
@@ -161,13 +172,13 @@ func (r *replacer) inTurn(p *capacity.Pool) []*capacity.Server {
 	slices.SortStableFunc(waiting, func(a, b *capacity.Server) int {
 		return cmp.Or(capacity.NamedFirst(a, b), r.refusals[a.ID].at.Compare(r.refusals[b.ID].at))
 	})
-	if len(waiting) <= maxCandidates {
+	if len(waiting) <= most {
 		return waiting
 	}
-	const urgent = maxCandidates / 5
+	urgent := most / 5
 	rest := waiting[urgent:]
-	from := r.loops * (maxCandidates - urgent) % len(rest)
-	return slices.Concat(waiting[:urgent], slices.Concat(rest[from:], rest[:from])[:maxCandidates-urgent])
+	from := r.loops * (most - urgent) % len(rest)
+	return slices.Concat(waiting[:urgent], slices.Concat(rest[from:], rest[:from])[:most-urgent])
 }
 
 func (r *replacer) step(ctx context.Context, ca *cacontext.AutoscalingContext, s *capacity.Server, env *rollout.Env) {
@@ -251,7 +262,7 @@ func (r *replacer) Process(ctx context.Context, ca *cacontext.AutoscalingContext
 
 // hasClaimed reports a node that this loop keeps for the pods of a server that is being replaced.
 func (r *replacer) hasClaimed(node string) bool {
-	return r.placement != nil && r.placement.claimed[node] != 0
+	return r.placement != nil && r.placement.rooms().claimed[node] != 0
 }
 
 // publish tells the fleet what this loop has found.

@@ -3,7 +3,6 @@ package cherryservers
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +16,6 @@ import (
 	"sigs.k8s.io/cluster-autoscaler/pkg/simulator/framework"
 	"sigs.k8s.io/cluster-autoscaler/pkg/utils/backoff"
 
-	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/fleet"
 	"cherry-autoscaler/internal/stock"
 )
@@ -36,9 +34,7 @@ func (u *upcoming) Refresh(ctx context.Context) {
 	for _, g := range u.provider.groups.Load().byKey {
 		state := g.live()
 		startup := u.provider.options(g.atRefresh.Load().Pool.Spec, u.defaults).MaxNodeStartupTime
-		if slices.ContainsFunc(state.Members, func(s *capacity.Server) bool {
-			return s.Node == nil || !s.OrderedAt.IsZero() || now.Sub(s.Node.CreationTimestamp.Time) < startup
-		}) {
+		if state.Awaited || now.Sub(state.NewestNode) < startup {
 			// The core subtracts failed instances from the count, and would drop a record that reaches zero.
 			u.registry.RegisterScaleUp(ctx, g, len(state.Members)+len(state.Leaving), now)
 		}

@@ -195,7 +195,7 @@ func (b builder) place(s *Server, hardware cherry.Hardware) {
 	p.count(s)
 	if s.State.IsCapacity() {
 		s.Group = b.groupOf(p, s, hardware)
-		s.Group.Members = append(s.Group.Members, s)
+		s.Group.add(s)
 		return
 	}
 	switch g := view.groups[offering.GroupKey{Pool: p.Name, Key: s.Key}]; {
@@ -204,6 +204,14 @@ func (b builder) place(s *Server, hardware cherry.Hardware) {
 		g.Leaving = append(g.Leaving, s)
 	case !s.SilentSince.IsZero():
 		g.silent++
+	}
+}
+
+func (g *Group) add(s *Server) {
+	g.Members = append(g.Members, s)
+	g.Awaited = g.Awaited || s.Node == nil || !s.OrderedAt.IsZero()
+	if s.Node != nil && s.Node.CreationTimestamp.After(g.NewestNode) {
+		g.NewestNode = s.Node.CreationTimestamp.Time
 	}
 }
 

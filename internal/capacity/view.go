@@ -90,6 +90,9 @@ type Group struct {
 	Pool *Pool
 	// Members count towards the group's size. Leaving are on their way out, and do not.
 	Members, Leaving []*Server
+	// Awaited is true while a member has no node, or has only just come. NewestNode is when the latest of their Nodes was made.
+	Awaited    bool
+	NewestNode time.Time
 	// Min is the group's share of the pool's minimum.
 	Min int
 	// Room is how many more servers can be bought now, and Limit is what stops the one after.

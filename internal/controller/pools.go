@@ -80,8 +80,7 @@ func (c *Pools) outdated() []string {
 	defer c.mu.Unlock()
 	var names []string
 	for name, known := range c.known {
-		obj := c.object(name)
-		if fleetChanged || obj == nil || !known.resolution.current(obj) {
+		if fleetChanged || known.resolution.due() {
 			names = append(names, name)
 		}
 	}

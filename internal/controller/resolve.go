@@ -160,10 +160,15 @@ func oneLine(err error) string {
 	return strings.Join(pool.Problems(err), "; ")
 }
 
+// due reports that the same object may read otherwise by now, because the catalogue or a Secret may have changed.
+func (r *Resolution) due() bool {
+	volatile := r.Rejected != nil || r.from.Spec.Bootstrap.UserDataSecretRef != nil
+	return r.pending || (volatile && time.Since(r.at) > recheck)
+}
+
 // current reports whether reading the object again would be of no use.
 func (r *Resolution) current(obj *v1alpha1.CherryNodePool) bool {
-	volatile := r.Rejected != nil || obj.Spec.Bootstrap.UserDataSecretRef != nil
-	if r.pending || (volatile && time.Since(r.at) > recheck) {
+	if r.due() {
 		return false
 	}
 	return r.from == obj || (equality.Semantic.DeepEqual(r.from.Spec, obj.Spec) &&

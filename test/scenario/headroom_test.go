@@ -74,9 +74,9 @@ func TestBalancedOrdersNothingForAFullPool(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		w.pool("workers", "{}")
 		w.existing("workers", nil)
-		w.deploy("web", 1, wholeServer)
+		w.deploy("web", 1, "6200m")
 		w.startUnhurried()
-		w.trickle(24, 5*time.Minute)
+		w.trickle(24, 5*time.Minute, requesting(corev1.ResourceCPU, "1100m"))
 		status := w.getPool("workers").Status.Headroom
 		assert.Equal(t, &v1alpha1.HeadroomStatus{Level: "Balanced", Wanted: "0.25", Held: "0.00", Resource: "cpu"}, status)
 		assert.Zero(t, w.bought())

@@ -175,3 +175,16 @@ func TestDrainThatKeepsFailingIsTriedEverLessOften(t *testing.T) {
 		assert.InDelta(t, 6, drains, 1)
 	})
 }
+
+func TestTheSamePodIsNamedForAsLongAsItBlocks(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.fullPool(1, "")
+		w.deployPrecious("job", 8, "100m")
+		w.await(time.Minute, w.running, 9)
+		w.ask(w.firstNode(), "true")
+		time.Sleep(time.Minute)
+		first := w.oldestReason()
+		assert.Contains(t, first, "cannot be evicted")
+		assert.False(t, w.eventually(5*time.Minute, func() bool { return w.oldestReason() != first }))
+	})
+}
