@@ -278,10 +278,6 @@ type RolloutStatus struct {
 	Stopped string `json:"stopped,omitempty"`
 }
 
-// DryRunAnnotation marks a pool that was made for a dry run. Such a pool also has the annotation that pauses it,
-// so that no live autoscaler buys for it. A dry run disregards that pause.
-const DryRunAnnotation = Group + "/dry-run"
-
 // The conditions of a pool.
 const (
 	// ConditionReady says that the spec is accepted. Helm and Flux wait on it, so stock and limits do not affect it.

@@ -25,8 +25,7 @@ cherry:
   apiURL: ""
 
 # Logs and exports what would be bought, released or replaced, and does none of it. It is safe beside a live autoscaler.
-# The release gets read rights alone, its names end in -dry-run, and its pools are paused for every other autoscaler.
-# Helm leaves a pool that is not this release's as it is. `helm template` and Argo CD cannot see that, so list no such pool there.
+# The release gets read rights alone, and its names end in -dry-run. It makes no pools: only the dry run itself sees those below.
 dryRun: false
 
 # Pools by name. Each is the spec of a CherryNodePool, and may add `annotations`.

@@ -45,7 +45,6 @@ func writeReference() error {
 	for _, a := range pool.Annotations {
 		p.row(code(a.Key), code(a.Example), a.Help)
 	}
-	p.row(code(v1alpha1.DryRunAnnotation), code("true"), "Marks a pool that is paused only to keep live autoscalers from buying for it. A dry run disregards the `paused` annotation beside it.")
 	p.table("## Annotations of a Node or a CherryServer", "Key", "Value", "Meaning")
 	p.row(code(v1alpha1.ReplaceAnnotation), code(v1alpha1.ReplaceNamed), "Replaces the server, and gives up its local volumes. One that is being kept with no Ready node is deleted.")
 	p.row(code(v1alpha1.ReplaceAnnotation), code(v1alpha1.ReplaceWithPool), "Replaces the server, unless that would give something up. `autoscaler replace --pool` sets it.")

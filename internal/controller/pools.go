@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -45,7 +46,7 @@ func (c *Pools) Load(ctx context.Context) error {
 	}
 	c.informer = informer
 	known := map[string]knownPool{}
-	for _, name := range informer.GetStore().ListKeys() {
+	for _, name := range slices.AppendSeq(informer.GetStore().ListKeys(), maps.Keys(c.DryRunPools)) {
 		if obj := c.object(name); obj != nil {
 			known[name] = c.refresh(ctx, obj, nil)
 		}
@@ -62,12 +63,12 @@ func (c *Pools) Run(ctx context.Context) error {
 	return run(ctx, "cherrynodepool", c.informer, c)
 }
 
+// object prefers a dry run's own pool to the cluster's.
 func (c *Pools) object(name string) *v1alpha1.CherryNodePool {
-	obj := cached[*v1alpha1.CherryNodePool](c.informer, name)
-	if obj != nil && c.DryRun {
-		return pool.ForDryRun(obj)
+	if obj := c.DryRunPools[name]; obj != nil {
+		return obj
 	}
-	return obj
+	return cached[*v1alpha1.CherryNodePool](c.informer, name)
 }
 
 // outdated names every pool after a change to the fleet, and otherwise those that are due to be read again.

@@ -88,7 +88,7 @@ var errReplaceOnPool = errors.New("has no effect on a pool; put it on a Node or 
 
 // Mistyped reports annotations that look like ours and have no effect.
 func Mistyped(annotations map[string]string) error {
-	keys := []string{v1alpha1.DryRunAnnotation}
+	var keys []string
 	for _, a := range Annotations {
 		keys = append(keys, a.Key)
 	}
@@ -115,17 +115,6 @@ func Paused(obj *v1alpha1.CherryNodePool) bool {
 	paused, err := strconv.ParseBool(strings.TrimSpace(value))
 	// A value that cannot be read pauses the pool, since that is the likely intent of the annotation.
 	return paused || err != nil
-}
-
-// ForDryRun returns a pool as a dry run sees it. One that was made for a dry run is paused only to keep
-// live autoscalers from buying for it, so its copy lacks that annotation. Any other is returned as it is.
-func ForDryRun(obj *v1alpha1.CherryNodePool) *v1alpha1.CherryNodePool {
-	if _, ok := obj.Annotations[v1alpha1.DryRunAnnotation]; !ok {
-		return obj
-	}
-	unpaused := obj.DeepCopy()
-	delete(unpaused.Annotations, pausedAnnotation)
-	return unpaused
 }
 
 func isOverride(key string) bool {

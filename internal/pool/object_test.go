@@ -71,24 +71,8 @@ func TestMistypedAnnotations(t *testing.T) {
 	}
 }
 
-func TestAnnotationsThatAreNoOverrides(t *testing.T) {
-	dryRun := map[string]string{v1alpha1.DryRunAnnotation: "true"}
-	require.NoError(t, pool.Mistyped(dryRun))
-	assert.Empty(t, pool.Overrides(dryRun))
+func TestTheReplaceAnnotationIsRefusedOnAPool(t *testing.T) {
 	assert.ErrorContains(t, pool.Mistyped(map[string]string{v1alpha1.ReplaceAnnotation: "true"}), "put it on a Node or a CherryServer")
-}
-
-func TestADryRunLiftsOnlyItsOwnPause(t *testing.T) {
-	obj := parse(t, good)
-	obj.Annotations = map[string]string{ours + "paused": "true"}
-	assert.True(t, pool.Paused(pool.ForDryRun(obj)), "a person's pause")
-
-	obj.Annotations[v1alpha1.DryRunAnnotation] = "true"
-	assert.False(t, pool.Paused(pool.ForDryRun(obj)))
-	assert.True(t, pool.Paused(obj), "the object is left as it was")
-
-	obj.Spec.Paused = true
-	assert.True(t, pool.Paused(pool.ForDryRun(obj)), "the spec's pause")
 }
 
 func TestSpecMistakesAreReportedTogether(t *testing.T) {

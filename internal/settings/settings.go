@@ -35,6 +35,7 @@ type Input struct {
 	MaxHourlySpend, MaxMonthlySpend string
 	Headroom, Steering              string
 	DryRun                          bool
+	DryRunPools                     string
 	PaidHourHold                    bool
 	RecordName                      string
 	APIRate                         float64
@@ -58,6 +59,8 @@ func (in *Input) AddFlags(fs *pflag.FlagSet) {
 		"How firmly new pods are sent to servers in use, in pools that do not say: None, Mild or Strong.")
 	fs.BoolVar(&in.DryRun, "dry-run", false,
 		"Logs and exports what would be bought, released or replaced. Nothing is changed, at Cherry or in the cluster.")
+	fs.StringVar(&in.DryRunPools, "dry-run-pools", "",
+		"A file of CherryNodePools that a dry run uses as well as the cluster's, and in place of those of the same name.")
 	fs.BoolVar(&in.PaidHourHold, "paid-hour-hold", true,
 		"Keeps an unneeded server until the end of the hour already paid for. A pool's paidHourHold overrides this.")
 	fs.StringVar(&in.RecordName, "order-record-name", "cherry-autoscaler-orders",
@@ -82,9 +85,11 @@ type Settings struct {
 	MaxMonthlySpend decimal.NullDecimal
 	PaidHourHold    bool
 	// Headroom and Steering are for pools that set none. Headroom is empty where the flag was not given.
-	Headroom          v1alpha1.Headroom
-	Steering          v1alpha1.Steering
-	DryRun            bool
+	Headroom v1alpha1.Headroom
+	Steering v1alpha1.Steering
+	DryRun   bool
+	// DryRunPools is by name.
+	DryRunPools       map[string]*v1alpha1.CherryNodePool
 	ControlPlaneLabel string
 	Namespace         string
 	RecordName        string
@@ -102,10 +107,11 @@ func Load(in Input) (*Settings, error) {
 		MaxHourlySpend:    pool.Amount(v1alpha1.Price(in.MaxHourlySpend)),
 		MaxMonthlySpend:   pool.Amount(v1alpha1.Price(in.MaxMonthlySpend)),
 		DryRun:            in.DryRun,
-		PoolObjects:       len(in.AutoDiscovery) > 0,
+		PoolObjects:       len(in.AutoDiscovery) > 0 || in.DryRunPools != "",
 	}
 	errs := []error{
 		s.loadClient(in, env),
+		pool.Within("--dry-run-pools", s.loadDryRunPools(in.DryRunPools)),
 		pool.Within("--max-hourly-spend", pool.CheckPrice(v1alpha1.Price(in.MaxHourlySpend))),
 		pool.Within("--max-monthly-spend", pool.CheckPrice(v1alpha1.Price(in.MaxMonthlySpend))),
 		pool.Within("--headroom", choose(&s.Headroom, in.Headroom, v1alpha1.HeadroomNone, v1alpha1.HeadroomBalanced, v1alpha1.HeadroomFast, v1alpha1.HeadroomInstant)),

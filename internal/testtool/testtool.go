@@ -1,4 +1,4 @@
-// Package testtool runs outside programs for tests.
+// Package testtool runs outside programs for tests, and reads the manual's examples for them.
 package testtool
 
 import (
@@ -11,7 +11,7 @@ import (
 
 // Run runs a program from bin/tools or the PATH, and returns all its output. The test must be two folders below the root.
 // If the program is missing, the test is skipped, except in CI, where it fails.
-func Run(t *testing.T, stdin, name string, args ...string) (string, error) {
+func Run(t testing.TB, stdin, name string, args ...string) (string, error) {
 	t.Helper()
 	path, err := exec.LookPath(filepath.Join("..", "..", "bin", "tools", name))
 	if err != nil {
@@ -27,7 +27,7 @@ func Run(t *testing.T, stdin, name string, args ...string) (string, error) {
 }
 
 // Missing skips a test that lacks something, or fails it in CI.
-func Missing(t *testing.T, what string) {
+func Missing(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("CHERRY_TEST_STRICT") != "" {
 		t.Fatal(what)

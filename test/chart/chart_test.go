@@ -44,7 +44,7 @@ func render(t *testing.T, values string) string {
 }
 
 // objects decodes the documents of one kind, and fails on a field that the kind does not have.
-func objects[T appsv1.Deployment | rbacv1.Role | rbacv1.ClusterRole](t *testing.T, rendered string) (found []T) {
+func objects[T appsv1.Deployment | corev1.Secret | rbacv1.Role | rbacv1.ClusterRole](t *testing.T, rendered string) (found []T) {
 	t.Helper()
 	for document := range strings.SplitSeq(rendered, "\n---\n") {
 		var kind metav1.TypeMeta

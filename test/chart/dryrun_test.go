@@ -6,9 +6,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
-	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/pool"
 )
 
@@ -34,10 +35,10 @@ func TestDryRunCanOnlyRead(t *testing.T) {
 
 func TestDryRunSharesNoNameWithALiveRelease(t *testing.T) {
 	for _, override := range []string{"''", "scaler", strings.Repeat("a", 60)} {
-		values := "cherry: {apiKey: key, existingSecret: ''}\ngrafanaDashboard: {enabled: true}\nfullnameOverride: " + override
+		values := "cherry: {apiKey: key, existingSecret: ''}\nexpanderPriorities: {10: [workers]}\ngrafanaDashboard: {enabled: true}\nfullnameOverride: " + override
 		live := map[string]bool{}
 		for _, obj := range metadata(t, render(t, values)) {
-			live[obj.Kind+" "+obj.Name] = obj.Kind != "CherryNodePool"
+			live[obj.Kind+" "+obj.Name] = true
 		}
 		for _, obj := range metadata(t, render(t, values+"\ndryRun: true")) {
 			assert.False(t, live[obj.Kind+" "+obj.Name], obj.Kind+" "+obj.Name)
@@ -46,13 +47,17 @@ func TestDryRunSharesNoNameWithALiveRelease(t *testing.T) {
 	}
 }
 
-func TestDryRunsPoolsArePausedForOthers(t *testing.T) {
-	const paused = v1alpha1.Group + "/paused"
-	pools, err := pool.ParseObjects(render(t, "dryRun: true\npools: {workers: {annotations: {"+paused+": false}}}"))
+func TestOnlyTheDryRunItselfGetsItsPools(t *testing.T) {
+	out := render(t, "dryRun: true")
+	assert.Contains(t, out, `"--dry-run-pools=/etc/cherry/pools.yaml"`)
+	pools, err := pool.ParseObjects(string(objects[corev1.Secret](t, out)[0].Data["pools.yaml"]))
 	require.NoError(t, err)
-	assert.Subset(t, pools[0].Annotations, map[string]string{v1alpha1.DryRunAnnotation: "true", paused: "true"})
+	assert.Equal(t, "workers", pools[0].Name)
 
-	pools, err = pool.ParseObjects(render(t, "{}"))
-	require.NoError(t, err)
-	assert.NotContains(t, pools[0].Annotations, paused)
+	checksum := func(out string) string {
+		return objects[appsv1.Deployment](t, out)[0].Spec.Template.Annotations["checksum/config"]
+	}
+	assert.NotEqual(t, checksum(out), checksum(render(t, "dryRun: true\npools: {workers: {maxSize: 77}}")), "an edit restarts it")
+	assert.NotContains(t, render(t, "dryRun: true\npools: {workers: null}"), "/etc/cherry/pools.yaml")
+	assert.NotContains(t, render(t, "{}"), "/etc/cherry/pools.yaml")
 }

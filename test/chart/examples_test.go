@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -41,6 +42,10 @@ func TestEveryExampleLoads(t *testing.T) {
 			case "values":
 				out, err := template(t, "{}", "minimal.yaml", entry.Name())
 				require.NoError(t, err, out)
+				// A dry run's pools are in its Secret.
+				for _, secret := range objects[corev1.Secret](t, out) {
+					out += string(secret.Data["pools.yaml"])
+				}
 				checkPools(t, out)
 			case "gitops":
 				checkGitOps(t, text)

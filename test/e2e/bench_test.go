@@ -73,7 +73,9 @@ func (c *cluster) populate(servers int) {
 		for i := range servers {
 			nodes = append(nodes, simulator.NewNode(s.Add(&simulator.Machine{
 				Plan: s.Plan(simulator.Metal), Region: simulator.Lithuania, Fate: simulator.NeverJoins, Created: time.Now().Add(-2 * time.Hour),
-				Tags: map[string]string{pool.ClusterTag: "prod", pool.PoolTag: fmt.Sprint("pool-", i/50), pool.OrderTag: fmt.Sprint("o", i)},
+				Tags: map[string]string{
+					pool.ClusterTag: "prod", pool.PoolTag: fmt.Sprint("pool-", i/50), pool.OrderTag: fmt.Sprint("o", i), pool.JoinedTag: pool.Joined,
+				},
 			}), simulator.Boot{}))
 		}
 		s.Timing = simulator.Measured
@@ -146,7 +148,7 @@ func BenchmarkBySize(b *testing.B) {
 			})
 			c.timeCommands(b, "replace --pool=pool-0 --wait=false --yes")
 
-			r.Kill() // It would share the rate limit with what follows.
+			r.Kill() // It would share the rate limit with what follows. Its lease still holds the commands to 1 request a second.
 			c.timeCommands(b, "validate", "plans", "cleanup --dry-run")
 			timed(b, "dry-run-start-up", func() { c.awaitLog(c.startPod("--dry-run"), `"Scaling"`) })
 			b.ReportMetric(0, "ns/op")

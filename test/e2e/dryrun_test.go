@@ -90,15 +90,14 @@ func TestDryRunBesideALiveAutoscaler(t *testing.T) {
 	c.awaitCount("the orders to close", c.tokens, 0)
 
 	cherry := newTap(t, c.Cloud)
-	notes := c.tool(`
+	c.tool(`
 pools: {small: {maxSize: 2, plans: [B2-4-4gb-80s-shared], regions: [NL-Amsterdam]}}
 provisioningRequests: {enabled: true}
 capacityBuffers: {enabled: true}
 capacityQuotas: {enabled: true}`,
 		"helm", "install", "trial", chart, "--namespace=kube-system", "--set=cherry.apiURL="+cherry.URL+"/v1/",
 		"--values="+root+"examples/values/minimal.yaml", "--values="+root+"examples/values/dry-run.yaml", "--values=-")
-	assert.Contains(t, notes, "The pool workers is not this release's")
-	assert.NotContains(t, c.kubectl("get cherrynodepool workers --output=yaml"), "paused")
+	assert.Equal(t, "workers", c.kubectl("get cherrynodepools --output=jsonpath={.items[*].metadata.name}"))
 	kube, kubeconfig := c.tapKubernetes(t, dryRelease)
 	dry := c.startPodOf(dryRelease, append([]string{"--kubeconfig=" + kubeconfig}, quick...)...)
 	c.awaitLog(dry, `"Scaling"`)
@@ -107,7 +106,7 @@ capacityQuotas: {enabled: true}`,
 	c.awaitLog(dry, "would buy 1 × B2-4-4gb-80s-shared/NL-Amsterdam/on-demand, at 0.0605 EUR an hour")
 
 	// From here on the live autoscaler leaves its own pool alone too, so that each reason to act lasts.
-	c.kubectl("annotate cherrynodepool workers " + v1alpha1.DryRunAnnotation + "=true " + v1alpha1.Group + "/paused=true")
+	c.kubectl("annotate cherrynodepool workers " + v1alpha1.Group + "/paused=true")
 	c.awaitOutput("get cherrynodepool workers", "Paused")
 	c.kubectl("scale deployment web --replicas=1")
 	c.awaitLog(dry, "would release server")
@@ -137,4 +136,22 @@ capacityQuotas: {enabled: true}`,
 	assert.ElementsMatch(t, []string{http.MethodGet, "POST /apis/authorization.k8s.io/v1/selfsubjectaccessreviews"}, kube.requests())
 	assert.Equal(t, 2, c.orders(), "the live autoscaler buys nothing for the dry run's pool")
 	assert.Equal(t, 2, c.servers())
+}
+
+func TestADryRunGoesLive(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	const priorities = "expanderPriorities: {10: [workers]}"
+	c.install(priorities + "\ndryRun: true")
+	c.deploy("1", "")
+	dry := c.startPodOf(release+"-dry-run", quick...)
+	c.awaitLog(dry, "would buy 1")
+	assert.Contains(t, c.kubectl("get configmaps --namespace=kube-system"), "priority-expander")
+	assert.Zero(t, c.orders())
+	dry.Kill()
+
+	c.helm(priorities, "upgrade", chart)
+	c.startPod(quick...)
+	c.awaitCount("pods", c.running, 1)
+	assert.Equal(t, 1, c.orders())
 }

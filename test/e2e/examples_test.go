@@ -6,9 +6,11 @@ import (
 	"path/filepath"
 
 	"github.com/stretchr/testify/require"
+
+	"cherry-autoscaler/internal/testtool"
 )
 
-// checkExamples has the API server validate every example whose kinds it knows, and what the chart makes of each file of values.
+// checkExamples has the API server validate every example, also those in the manual, and what the chart makes of each file of values.
 // It lacks the kinds of Argo CD, Flux and the Prometheus Operator.
 func (c *cluster) checkExamples() {
 	c.installCoreCRDs()
@@ -22,5 +24,10 @@ func (c *cluster) checkExamples() {
 	for _, file := range files {
 		rendered := c.helm("{}", "template", chart, "--values", file, "--set=serviceMonitor.enabled=false,prometheusRule.enabled=false")
 		c.tool(rendered, "kubectl", append(apply, "-")...)
+	}
+	for _, block := range testtool.Blocks(c.t) {
+		if _, _, isExcerpt := block.Excerpt(); !isExcerpt {
+			c.tool(block.Manifest(c.t), "kubectl", append(apply, "-")...)
+		}
 	}
 }

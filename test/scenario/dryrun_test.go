@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	kubetesting "k8s.io/client-go/testing"
+	"sigs.k8s.io/yaml"
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/metrics"
@@ -285,15 +286,18 @@ func TestDryRunBesideALiveAutoscaler(t *testing.T) {
 	})
 }
 
-func TestOnlyADryRunActsOnAPoolMadeForIt(t *testing.T) {
+func TestOnlyADryRunActsOnThePoolsOfItsFile(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		trial, paused := w.dryPool("{minSize: 1}"), w.dryPool("{minSize: 1}")
-		w.annotate(trial.name, v1alpha1.DryRunAnnotation, "true")
+		obj := w.getPool(trial.name)
+		obj.APIVersion, obj.Kind = v1alpha1.GroupVersion.String(), v1alpha1.PoolKind
+		text, err := yaml.Marshal(obj)
+		require.NoError(t, err)
 		for _, d := range []dryWorld{trial, paused} {
 			w.annotate(d.name, v1alpha1.Group+"/paused", "true")
 		}
 		w.startUnhurried()
-		trial.startDry()
+		trial.startDry("--dry-run-pools=" + w.file("pools.yaml", string(text)))
 		time.Sleep(10 * time.Minute)
 		trial.expect(decided{"buy Minimum": 1})
 		paused.expect(decided{})

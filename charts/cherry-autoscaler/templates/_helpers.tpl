@@ -50,11 +50,6 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- if and (eq (get $annotations "meta.helm.sh/release-name") $release.Name) (eq (get $annotations "meta.helm.sh/release-namespace") $release.Namespace) }}true{{ end }}
 {{- end }}
 
-{{/* Whether a dry run must leave an object alone, since it is in the cluster and is someone else's: "true" or "". Takes a list: the root and the result of a lookup. */}}
-{{- define "cherry.leftAlone" -}}
-{{- if and (first .).Values.dryRun (last .) (not (include "cherry.owns" .)) }}true{{ end }}
-{{- end }}
-
 {{/* The cluster's pools, as YAML under `items`. There are none when Helm has no cluster to ask. */}}
 {{- define "cherry.livePools" -}}
 {{- if .Capabilities.APIVersions.Has "autoscaling.cherryservers.com/v1alpha1" }}
@@ -106,6 +101,7 @@ labels:
   {{- if include "cherry.text" $value }}{{ $_ := set $flags $name $value }}{{ end }}
 {{- end }}
 {{- if $v.dryRun }}{{ $_ := set $flags "dry-run" true }}{{ end }}
+{{- if include "cherry.dryRunPools" . }}{{ $_ := set $flags "dry-run-pools" "/etc/cherry/pools.yaml" }}{{ end }}
 {{- if $v.expanderPriorities }}{{ $_ := set $flags "expander" "priority,least-waste" }}{{ end }}
 {{- if $v.provisioningRequests.enabled }}{{ $_ := set $flags "enable-provisioning-requests" true }}{{ end }}
 {{- if $v.capacityQuotas.enabled }}{{ $_ := set $flags "capacity-quotas-enabled" true }}{{ end }}

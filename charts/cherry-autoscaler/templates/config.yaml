@@ -1,4 +1,5 @@
-{{- if or .Values.cherry.apiKey .Values.cloudConfig }}
+{{- $pools := include "cherry.dryRunPools" . }}
+{{- if or .Values.cherry.apiKey .Values.cloudConfig $pools }}
 apiVersion: v1
 kind: Secret
 metadata:
@@ -10,10 +11,18 @@ data:
   {{- with .Values.cloudConfig }}
   cloud-config: {{ b64enc . | quote }}
   {{- end }}
+  {{- with $pools }}
+  pools.yaml: {{ b64enc . | quote }}
+  {{- end }}
 {{- end }}
 {{- with .Values.expanderPriorities }}
-{{- /* The core fixes this name, so a dry run reads a live autoscaler's table where there is one. */}}
-{{- if not (include "cherry.leftAlone" (list $ (and $.Values.dryRun (lookup "v1" "ConfigMap" $.Release.Namespace "cluster-autoscaler-priority-expander")))) }}
+{{- $mayWrite := not $.Values.dryRun }}
+{{- /* The core fixes this name. So a dry run makes a table only where it can see that no live autoscaler has one. */}}
+{{- if and $.Values.dryRun (lookup "v1" "Namespace" "" "kube-system") }}
+  {{- $live := lookup "v1" "ConfigMap" $.Release.Namespace "cluster-autoscaler-priority-expander" }}
+  {{- $mayWrite = or (not $live) (include "cherry.owns" (list $ $live)) }}
+{{- end }}
+{{- if $mayWrite }}
 ---
 apiVersion: v1
 kind: ConfigMap

@@ -27,7 +27,7 @@ spec:
         {{- with $v.cloudConfigSecret.name }}
           {{- $config = dig "data" $v.cloudConfigSecret.key "" (lookup "v1" "Secret" $.Release.Namespace .) }}
         {{- end }}
-        {{- merge (dict "checksum/config" (sha256sum $config)) (default dict $v.podAnnotations) | toYaml | nindent 8 }}
+        {{- merge (dict "checksum/config" (print $config (include "cherry.dryRunPools" .) | sha256sum)) (default dict $v.podAnnotations) | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "cherry.serviceAccount" . | quote }}
       {{- with $v.priorityClassName }}
@@ -140,6 +140,13 @@ spec:
                   items:
                     - key: {{ ternary "cloud-config" $v.cloudConfigSecret.key (empty $v.cloudConfigSecret.name) | quote }}
                       path: cloud-config
+              {{- end }}
+              {{- if include "cherry.dryRunPools" . }}
+              - secret:
+                  name: {{ include "cherry.fullname" . | quote }}
+                  items:
+                    - key: pools.yaml
+                      path: pools.yaml
               {{- end }}
         {{- with $v.extraVolumes }}
         {{- toYaml . | nindent 8 }}
