@@ -9,6 +9,7 @@ import (
 	scaledownstatus "sigs.k8s.io/cluster-autoscaler/pkg/core/scaledown/status"
 
 	"cherry-autoscaler/internal/capacity"
+	"cherry-autoscaler/internal/lifecycle"
 )
 
 const (
@@ -71,8 +72,10 @@ func (l drainLog) failEviction(node string, pod *corev1.Pod, now time.Time) {
 		message += "; its spread counts the node that is being drained, so set nodeTaintsPolicy: Honor"
 	}
 	stuck := l.failed[node].stuck
+	until := now.Add(min(evictionGap<<min(stuck, 10), longestGap))
+	message += ". It is tried again at " + lifecycle.Clock(until) + ", or at once if a request for it is cancelled and made again"
 	delete(l.begun, node)
-	l.failed[node] = failedDrain{message, now, now.Add(min(evictionGap<<min(stuck, 10), longestGap)), stuck + 1}
+	l.failed[node] = failedDrain{message, now, until, stuck + 1}
 }
 
 // countsDrainedNodes reports a spread that can keep an evicted pod waiting, so that its disruption budget lets no other go.
@@ -89,9 +92,10 @@ func (l drainLog) blocker(node string, now time.Time) string {
 	return ""
 }
 
-// keepOnly forgets the failures of servers that are no longer due, or that a person has asked for since.
-func (l drainLog) keepOnly(due map[string]*capacity.Server) {
+// forget drops old failures, and those of servers that a person has asked for since. Due is by node.
+// That a server is not due is no reason, since a preferred offering's stock comes and goes.
+func (l drainLog) forget(due map[string]*capacity.Server, now time.Time) {
 	maps.DeleteFunc(l.failed, func(node string, failure failedDrain) bool {
-		return due[node] == nil || due[node].Request.Since.After(failure.at)
+		return now.Sub(failure.until) > longestGap || (due[node] != nil && due[node].Request.Since.After(failure.at))
 	})
 }

@@ -41,16 +41,18 @@ func TestAFailedDrainIsForgotten(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		due       *capacity.Server
+		later     time.Duration
 		forgotten bool
 	}{
-		"it is still due":        {asked(now.Add(-time.Hour)), false},
-		"it is no longer due":    {nil, true},
-		"it was asked for again": {asked(now.Add(time.Second)), true},
+		"it is still due":        {asked(now.Add(-time.Hour)), 0, false},
+		"it is no longer due":    {nil, time.Hour, false},
+		"it is long past":        {nil, 13 * time.Hour, true},
+		"it was asked for again": {asked(now.Add(time.Second)), 0, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			log := newDrainLog()
 			log.fail("node", "failed", now)
-			log.keepOnly(map[string]*capacity.Server{"node": c.due})
+			log.forget(map[string]*capacity.Server{"node": c.due}, now.Add(c.later))
 			assert.Equal(t, c.forgotten, log.blocker("node", now) == "")
 		})
 	}

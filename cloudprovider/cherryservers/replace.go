@@ -140,7 +140,7 @@ func (r *replacer) forgetAllBut(view *capacity.View) {
 	}
 	r.progress = progress
 	r.refusals = refusals
-	r.drains.keepOnly(byNode)
+	r.drains.forget(byNode, time.Now())
 }
 
 func (r *replacer) envOf(p *capacity.Pool, view *capacity.View) *rollout.Env {
@@ -168,10 +168,8 @@ func (r *replacer) inTurn(p *capacity.Pool, most int) []*capacity.Server {
 	waiting := slices.DeleteFunc(slices.Clone(p.Rollout.Due), func(s *capacity.Server) bool {
 		return s.Replacement.Active() || r.placement.now.Sub(r.refusals[s.ID].at) < refusalGap || r.provider.dryRun.hasReplaced(s)
 	})
-	// A server that cannot be bought for must not use up the budget's turn each time.
-	slices.SortStableFunc(waiting, func(a, b *capacity.Server) int {
-		return cmp.Or(capacity.NamedFirst(a, b), r.refusals[a.ID].at.Compare(r.refusals[b.ID].at))
-	})
+	// A server that the core would not buy for must not use up the budget's turn each time.
+	slices.SortStableFunc(waiting, func(a, b *capacity.Server) int { return r.lastTurn(a).Compare(r.lastTurn(b)) })
 	if len(waiting) <= most {
 		return waiting
 	}
@@ -181,13 +179,21 @@ func (r *replacer) inTurn(p *capacity.Pool, most int) []*capacity.Server {
 	return slices.Concat(waiting[:urgent], slices.Concat(rest[from:], rest[:from])[:most-urgent])
 }
 
+// lastTurn is when a server was last refused. One that a person has named keeps its place while its refusals cost no turn.
+func (r *replacer) lastTurn(s *capacity.Server) time.Time {
+	if last := r.refusals[s.ID]; !s.Request.Named || last.tookTurn {
+		return last.at
+	}
+	return time.Time{}
+}
+
 func (r *replacer) step(ctx context.Context, ca *cacontext.AutoscalingContext, s *capacity.Server, env *rollout.Env) {
 	env.DrainsFull = r.drainsLeft <= 0
 	step := rollout.Next(s, *env)
 	// A purchase that is sure to fail takes no place in the budget.
 	if step.Action == rollout.Buy {
 		if groups, held := rollout.Choices(s); len(groups) == 0 {
-			r.refuse(s, held)
+			r.refuse(s, held, false)
 			return
 		}
 	}

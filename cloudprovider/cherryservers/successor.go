@@ -31,6 +31,8 @@ type refusal struct {
 	capacity.Progress
 	at     time.Time
 	config string
+	// tookTurn is true if the attempt had a place in the budget.
+	tookTurn bool
 }
 
 // buy orders the successors that this loop has planned, and reports whether it bought any.
@@ -44,14 +46,14 @@ func (r *replacer) buy(ctx context.Context, ca *cacontext.AutoscalingContext) (b
 			bought = true
 		case rollout.AwaitingTurn:
 		default:
-			r.refuse(s, held)
+			r.refuse(s, held, true)
 		}
 	}
 	return bought
 }
 
-func (r *replacer) refuse(s *capacity.Server, why capacity.Progress) {
-	r.refusals[s.ID] = refusal{why, time.Now(), s.Group.Pool.Config}
+func (r *replacer) refuse(s *capacity.Server, why capacity.Progress, tookTurn bool) {
+	r.refusals[s.ID] = refusal{why, time.Now(), s.Group.Pool.Config, tookTurn}
 	r.progress[s.ID] = why
 }
 

@@ -76,7 +76,7 @@ func keepForSchedule(p *Pool, now time.Time) {
 	own := p.Members
 	for _, s := range p.Servers {
 		// A successor only takes another's place.
-		if s.Replaces != nil && s.Group != nil {
+		if s.Group != nil && s.Replaces != nil && s.Replaces.Group != nil {
 			own--
 		}
 	}

@@ -113,14 +113,9 @@ func (b builder) planRollout(p *Pool) {
 }
 
 func compareUrgency(a, b *Server) int {
-	return cmp.Or(NamedFirst(a, b), a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
-}
-
-// NamedFirst sorts the servers that a person has named before the others.
-func NamedFirst(a, b *Server) int {
 	switch {
 	case a.Request.Named == b.Request.Named:
-		return 0
+		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID))
 	case a.Request.Named:
 		return -1
 	}

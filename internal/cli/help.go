@@ -30,6 +30,7 @@ var briefFlags = []briefFlag{
 	{"kubeconfig", "The cluster to use, outside a pod.", true},
 	{"namespace", "Where the autoscaler keeps its lease and records.", true},
 	{"dry-run", "Logs what would be bought, released or replaced, and changes nothing.", false},
+	{"dry-run-pools", "A file of pools that only the dry run sees.", false},
 	{"max-hourly-spend", "Caps the hourly cost of all servers and orders, such as 25.00.", true},
 	{"max-monthly-spend", "Stops purchases beyond pools' minimums at this spend in a month.", false},
 	{"headroom", "Free room to have ready: None, Balanced, Fast or Instant.", false},

@@ -2,17 +2,20 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
 
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/capacity"
 	"cherry-autoscaler/internal/fleet"
+	"cherry-autoscaler/internal/logging"
 	"cherry-autoscaler/internal/pool"
 )
 
@@ -30,6 +33,8 @@ type Pools struct {
 	// mu guards known, and is held while the fleet is given its pools, so that an older set never replaces a newer one.
 	mu    sync.Mutex
 	known map[string]knownPool
+	// logged holds the mistakes that a dry run last logged, by pool.
+	logged map[string]string
 }
 
 // knownPool is what the fleet has been told about one pool object.
@@ -54,6 +59,7 @@ func (c *Pools) Load(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.known = known
+	c.logged = map[string]string{}
 	c.publishLocked()
 	return nil
 }
@@ -97,9 +103,25 @@ func (c *Pools) reconcile(ctx context.Context, name string) error {
 	known := c.refresh(ctx, obj, c.lastResolution(name))
 	c.remember(name, known)
 	if c.DryRun {
+		c.logMistakes(ctx, obj, known.resolution)
 		return nil
 	}
 	return c.report(ctx, obj, known.resolution)
+}
+
+// logMistakes stands in for the status, which a dry run does not write.
+func (c *Pools) logMistakes(ctx context.Context, obj *v1alpha1.CherryNodePool, resolution *Resolution) {
+	var mistakes string
+	if err := errors.Join(resolution.Rejected, pool.Mistyped(obj.Annotations)); err != nil {
+		mistakes = err.Error()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if mistakes != "" && mistakes != c.logged[obj.Name] {
+		logging.Warn(klog.FromContext(ctx), "Dry run: a pool has mistakes, so its settings may not be in force",
+			logging.Key{Name: "pool", Value: obj.Name}, logging.Key{Name: "err", Value: mistakes})
+	}
+	c.logged[obj.Name] = mistakes
 }
 
 // refresh resolves an object, unless its last resolution still holds.
@@ -133,6 +155,7 @@ func (c *Pools) forget(name string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.known, name)
+	delete(c.logged, name)
 	c.publishLocked()
 }
 

@@ -8,7 +8,7 @@ import (
 	"cherry-autoscaler/internal/pool"
 )
 
-// loadDryRunPools refuses a bad pool at the start, since these pools have no status in which to show a mistake.
+// loadDryRunPools refuses what an API server would. Mistakes that only the cluster or the catalogue can show are logged later.
 func (s *Settings) loadDryRunPools(path string) error {
 	switch {
 	case path == "":

@@ -142,11 +142,14 @@ func TestADryRunGoesLive(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	const priorities = "expanderPriorities: {10: [workers]}"
-	c.install(priorities + "\ndryRun: true")
+	c.install(priorities + `
+dryRun: true
+pools: {bad: {maxSize: 1, plans: [amd-ryzen-9950x], regions: [LT-Siauliai], bootstrap: {userDataSecretRef: {name: missing, key: data}}}}`)
 	c.deploy("1", "")
 	dry := c.startPodOf(release+"-dry-run", quick...)
 	c.awaitLog(dry, "would buy 1")
 	assert.Contains(t, c.kubectl("get configmaps --namespace=kube-system"), "priority-expander")
+	assert.Equal(t, 1, strings.Count(dry.Log(), "a pool has mistakes"))
 	assert.Zero(t, c.orders())
 	dry.Kill()
 

@@ -123,10 +123,17 @@ func TestUpgradeRollBackAndReinstall(t *testing.T) {
 func TestInstallDoesNotFinishOffAPoolThatIsBeingDeleted(t *testing.T) {
 	t.Parallel()
 	i := fromPreviousRelease(t)
+	_, err := i.tryHelm("dryRun: true", "upgrade", chart)
+	require.ErrorContains(t, err, "would delete its pool workers")
 	i.stop()
 	i.tool("", "helm", "uninstall", release, "--namespace=kube-system")
 
-	_, err := i.tryHelm("{}", "install", chart)
+	i.helm("dryRun: true", "install", chart)
+	_, err = i.tryHelm("{}", "upgrade", chart)
+	require.ErrorContains(t, err, "the pool workers is being deleted", "nor does a dry run that goes live")
+	i.tool("", "helm", "uninstall", release, "--namespace=kube-system")
+
+	_, err = i.tryHelm("{}", "install", chart)
 	require.ErrorContains(t, err, "the pool workers is being deleted")
 	_, advice, _ := strings.Cut(err.Error(), "install again: kubectl ")
 	advice, _, _ = strings.Cut(advice, "\n")

@@ -188,3 +188,18 @@ func TestTheSamePodIsNamedForAsLongAsItBlocks(t *testing.T) {
 		assert.False(t, w.eventually(5*time.Minute, func() bool { return w.oldestReason() != first }))
 	})
 }
+
+func TestNamedServerThatNothingCanReplaceHoldsUpNoOther(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.flags = append(w.flags, "--scan-interval=1m")
+		w.fullPool(2, "")
+		pinned, other := w.kube.Nodes()[0], w.kube.Nodes()[1].Name
+		w.deploy("pinned", 1, "100m", func(spec *corev1.PodSpec) {
+			spec.NodeSelector[corev1.LabelHostname] = pinned.Labels[corev1.LabelHostname]
+		})
+		w.await(time.Minute, w.running, 3)
+		w.ask(pinned.Name, v1alpha1.ReplaceNamed)
+		w.ask(other, v1alpha1.ReplaceWithPool)
+		assert.True(t, w.eventually(30*time.Minute, func() bool { return w.kube.Node(other) == nil }))
+	})
+}

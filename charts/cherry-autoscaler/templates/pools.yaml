@@ -1,8 +1,16 @@
-{{- if and .Release.IsInstall (not .Values.dryRun) }}
+{{- $isLive := and (not .Release.IsInstall) (lookup "apps/v1" "Deployment" .Release.Namespace (include "cherry.fullname" .)) }}
+{{- if and (not .Values.dryRun) (not $isLive) }}
 {{- range (include "cherry.livePools" . | fromYaml).items }}
   {{- if and .metadata.deletionTimestamp (get (default dict $.Values.pools) .metadata.name) }}
     {{- $patch := `--type=merge -p '{"metadata":{"finalizers":null}}'` }}
     {{- fail (printf "the pool %[1]s is being deleted, so the autoscaler would give its servers back. To keep them, run this and install again: kubectl patch cherrynodepool %[1]s %[2]s" .metadata.name $patch) }}
+  {{- end }}
+{{- end }}
+{{- end }}
+{{- if .Values.dryRun }}
+{{- range (include "cherry.livePools" . | fromYaml).items }}
+  {{- if and (include "cherry.owns" (list $ .)) (not (hasKey .metadata.annotations "helm.sh/resource-policy")) }}
+    {{- fail (printf "a dry run in place of this release would delete its pool %s. Install the dry run under another name, or first upgrade without dryRun" .metadata.name) }}
   {{- end }}
 {{- end }}
 {{- end }}
