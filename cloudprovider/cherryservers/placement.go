@@ -62,7 +62,7 @@ func (m *placement) findRooms(podsWait bool) *rooms {
 			continue
 		}
 		s := m.replacer.view.ServerOf(node)
-		staying := s == nil || (!s.Replacement.Active() && !s.Phase.Leaving())
+		staying := s == nil || (!s.Replacement.Active() && !s.Phase.Leaving() && !m.replacer.provider.dryRun.hasLeft(s))
 		if !staying || !isReadyToCore(node) || m.deleting.Has(node.Name) {
 			continue
 		}

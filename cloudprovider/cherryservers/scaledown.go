@@ -64,15 +64,15 @@ func isBeforeWindow(ca *cacontext.AutoscalingContext, s *capacity.Server, left t
 	return left > windowOf(ca, s, now).Opens
 }
 
-// GetPodDestinationCandidates moves no pod to either server of a replacement.
+// GetPodDestinationCandidates moves no pod to either server of a replacement, or to one that a dry run takes as gone.
 func (c candidates) GetPodDestinationCandidates(_ *cacontext.AutoscalingContext, all []*corev1.Node) ([]*corev1.Node, caerrors.AutoscalerError) {
 	view := c.provider.fleet.View()
-	if !slices.ContainsFunc(view.Pools, func(p *capacity.Pool) bool { return p.Rollout.InProgress > 0 }) {
+	if c.provider.dryRun == nil && !slices.ContainsFunc(view.Pools, func(p *capacity.Pool) bool { return p.Rollout.InProgress > 0 }) {
 		return all, nil
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(node *corev1.Node) bool {
 		s := view.ServerOf(node)
-		return s != nil && (s.Replacement.Active() || s.Replaces != nil)
+		return s != nil && (s.Replacement.Active() || s.Replaces != nil || c.provider.dryRun.hasLeft(s))
 	}), nil
 }
 

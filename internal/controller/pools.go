@@ -103,14 +103,14 @@ func (c *Pools) reconcile(ctx context.Context, name string) error {
 	known := c.refresh(ctx, obj, c.lastResolution(name))
 	c.remember(name, known)
 	if c.DryRun {
-		c.logMistakes(ctx, obj, known.resolution)
+		c.logMistakes(obj, known.resolution)
 		return nil
 	}
 	return c.report(ctx, obj, known.resolution)
 }
 
-// logMistakes stands in for the status, which a dry run does not write.
-func (c *Pools) logMistakes(ctx context.Context, obj *v1alpha1.CherryNodePool, resolution *Resolution) {
+// logMistakes stands in for the status, which a dry run does not write. The logger of a reconcile's context is silent.
+func (c *Pools) logMistakes(obj *v1alpha1.CherryNodePool, resolution *Resolution) {
 	var mistakes string
 	if err := errors.Join(resolution.Rejected, pool.Mistyped(obj.Annotations)); err != nil {
 		mistakes = err.Error()
@@ -118,7 +118,7 @@ func (c *Pools) logMistakes(ctx context.Context, obj *v1alpha1.CherryNodePool, r
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if mistakes != "" && mistakes != c.logged[obj.Name] {
-		logging.Warn(klog.FromContext(ctx), "Dry run: a pool has mistakes, so its settings may not be in force",
+		logging.Warn(klog.Background(), "Dry run: a pool has mistakes, so its settings may not be in force",
 			logging.Key{Name: "pool", Value: obj.Name}, logging.Key{Name: "err", Value: mistakes})
 	}
 	c.logged[obj.Name] = mistakes

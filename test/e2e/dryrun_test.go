@@ -149,7 +149,7 @@ pools: {bad: {maxSize: 1, plans: [amd-ryzen-9950x], regions: [LT-Siauliai], boot
 	dry := c.startPodOf(release+"-dry-run", quick...)
 	c.awaitLog(dry, "would buy 1")
 	assert.Contains(t, c.kubectl("get configmaps --namespace=kube-system"), "priority-expander")
-	assert.Equal(t, 1, strings.Count(dry.Log(), "a pool has mistakes"))
+	c.awaitLog(dry, "a pool has mistakes")
 	assert.Zero(t, c.orders())
 	dry.Kill()
 

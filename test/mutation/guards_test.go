@@ -24,7 +24,7 @@ var guards = []guard{
 	},
 	{
 		name: "the core is reminded of servers on their way", broken: boughtTwice,
-		conditions: []condition{never(provider+"scaleup.go", "return «s.Node == nil || !s.OrderedAt.IsZero() || now.Sub(s.Node.CreationTimestamp.Time) < startup»")},
+		conditions: []condition{never(provider+"scaleup.go", "if «state.Awaited || now.Sub(state.NewestNode) < startup» {")},
 	},
 	{
 		name: "a new node is on its way until it can take pods", broken: boughtTwice,

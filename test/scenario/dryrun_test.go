@@ -218,6 +218,17 @@ func TestDryRunReleasesAnewOnceTheServerHasWorked(t *testing.T) {
 	})
 }
 
+func TestDryRunMovesNoPodToAServerThatItHasReleased(t *testing.T) {
+	dryScenario(t, "{}", func(_ *testing.T, d dryWorld) {
+		d.servers(2, 1)
+		d.startDry(noHold, "--scale-down-unneeded-time=1m")
+		time.Sleep(15 * time.Minute)
+		d.editNode(d.kube.Pods()[0].Spec.NodeName, withReplaceRequest)
+		time.Sleep(15 * time.Minute)
+		d.expect(decided{"release Unneeded": 1, "replace Requested": 1})
+	})
+}
+
 func TestDryRunReleasesNoHeadroom(t *testing.T) {
 	dryScenario(t, "{headroom: Fast}", func(_ *testing.T, d dryWorld) {
 		d.packed = true // The small pods go to the busy server.
