@@ -22,8 +22,12 @@ import (
 	"cherry-autoscaler/internal/volumes"
 )
 
-// bindTime is more than the scheduler takes to try waiting pods on a new node.
-const bindTime = 30 * time.Second
+const (
+	// bindTime is more than the scheduler takes to try waiting pods on a new node.
+	bindTime = 30 * time.Second
+	// maxOthers bounds the replacements that are played to their end for each server that might begin.
+	maxOthers = 10
+)
 
 // placement implements rollout.Cluster for one loop, on the core's snapshot.
 type placement struct {
@@ -91,8 +95,17 @@ func (m *placement) Window(s *capacity.Server) lifecycle.Window {
 	return windowOf(m.ca, s, m.now)
 }
 
+// isInSnapshot is false too for a server whose drain has begun, and whose pods have been placed elsewhere.
+func (m *placement) isInSnapshot(s *capacity.Server) bool {
+	if s.Node == nil {
+		return false
+	}
+	_, err := m.ca.ClusterSnapshot.GetNodeInfo(s.Node.Name)
+	return err == nil
+}
+
 func (m *placement) Blocker(s *capacity.Server) string {
-	if _, err := m.ca.ClusterSnapshot.GetNodeInfo(s.Node.Name); err != nil {
+	if !m.isInSnapshot(s) {
 		return "the core does not see its node yet"
 	}
 	if failure := m.replacer.drains.blocker(s.Node.Name, m.now); failure != "" {
@@ -131,10 +144,28 @@ func (m *placement) Fit(s *capacity.Server) rollout.Fit {
 	switch {
 	case m.try(func() bool { return m.move(s, rooms.ready) }):
 		return rollout.FitsNow
-	case len(rooms.soon) > len(rooms.ready) && m.try(func() bool { return m.move(s, rooms.soon) }):
+	case len(rooms.soon) > len(rooms.ready) && m.try(func() bool { return m.move(s, rooms.soon) }), m.fitsAfterOthers(s):
 		return rollout.FitsSoon
 	}
 	return rollout.FitsNowhere
+}
+
+// fitsAfterOthers reports pods that will fit the room which is left on other servers' successors, once those have their own pods.
+// A server that a person has named does not wait for that.
+func (m *placement) fitsAfterOthers(s *capacity.Server) bool {
+	others := m.replacer.underWay
+	if s.Replacement.Active() || s.Request.Named || len(others) == 0 || len(others) > maxOthers {
+		return false
+	}
+	soon := m.rooms().soon
+	return m.try(func() bool {
+		for _, other := range others {
+			if m.isInSnapshot(other) && !m.move(other, soon) {
+				return false
+			}
+		}
+		return m.moveTo(s, func(node string) bool { return soon[node] })
+	})
 }
 
 func (m *placement) FitsSuccessors(s *capacity.Server) bool {
@@ -198,21 +229,23 @@ func (m *placement) evacuate(s *capacity.Server) bool {
 	return false
 }
 
-// move takes a server's node out of the snapshot, and reports whether all of its pods then find room on some nodes.
+// move is moveTo for those of some nodes that are not kept for another server.
+func (m *placement) move(s *capacity.Server, to map[string]bool) bool {
+	claimed := m.rooms().claimed
+	return m.moveTo(s, func(node string) bool { return to[node] && cmp.Or(claimed[node], s.ID) == s.ID })
+}
+
+// moveTo takes a server's node out of the snapshot, and reports whether all of its pods then find room on some nodes.
 //
 // The core's own simulation leaves an empty node in its place. That would keep pods with a hard spread over hosts from ever
 // moving to one successor, though they do so as soon as the old Node is deleted.
-func (m *placement) move(s *capacity.Server, to map[string]bool) bool {
-	rooms := m.rooms()
+func (m *placement) moveTo(s *capacity.Server, accepts func(node string) bool) bool {
 	pods, err := m.takeOut(s)
 	if err != nil {
 		return false
 	}
 	result, err := scheduling.NewHintingSimulator().TrySchedulePods(m.ctx, m.ca.ClusterSnapshot, pods, true, clustersnapshot.SchedulingOptions{
-		IsNodeAcceptable: func(info *framework.NodeInfo) bool {
-			name := info.Node().Name
-			return to[name] && cmp.Or(rooms.claimed[name], s.ID) == s.ID
-		},
+		IsNodeAcceptable: func(info *framework.NodeInfo) bool { return accepts(info.Node().Name) },
 	})
 	return err == nil && len(result.Statuses) == len(pods)
 }

@@ -43,6 +43,7 @@ type replacer struct {
 	drainsLeft   int
 	podsInFlight bool
 	placement    *placement
+	underWay     []*capacity.Server
 	purchases    []plannedPurchase
 	// progress and refusals are by server. They hold only servers that are due.
 	progress map[int]capacity.Progress
@@ -62,6 +63,7 @@ func (r *replacer) prepare(ctx context.Context, ca *cacontext.AutoscalingContext
 		r.view = view
 		r.forgetAllBut(view)
 	}
+	r.underWay = nil
 	r.purchases = nil
 	r.placement = nil
 	r.loops++
@@ -113,6 +115,7 @@ func (r *replacer) plan(ctx context.Context, ca *cacontext.AutoscalingContext) {
 		envs[i] = r.envOf(p, view)
 		for _, s := range p.Rollout.Due {
 			if s.Replacement.Active() {
+				r.underWay = append(r.underWay, s)
 				r.step(ctx, ca, s, envs[i])
 			}
 		}

@@ -55,11 +55,13 @@ func awaitJoin(m Machine, env Env) []Action {
 		return do(Adopt)
 	case !m.overdue(env.Now):
 		return nil
-	case m.Order.Unproven:
+	case m.Order.Unproven && !m.Order.Provable:
 		return do(CloseOrder)
-	// After a start or an outage, a node that joined unobserved gets time to show up.
+	// After a start or an outage, a node that joined unobserved gets time to show up, and an order gets time to be proved.
 	case m.Order.Placed.Before(env.WatchingSince()) && env.Now.Sub(env.WatchingSince()) < NodeGrace:
 		return nil
+	case m.Order.Unproven:
+		return do(CloseOrder)
 	}
 	kind := ledger.NotDeployed
 	if m.Server.Stage == cherry.Running {

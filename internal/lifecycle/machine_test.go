@@ -115,6 +115,7 @@ func noOrder(f *facts)      { f.Order = nil }
 func noPool(f *facts)       { f.Pool = nil }
 func marked(f *facts)       { f.Server.JoinMark = pool.Joined }
 func unmarked(f *facts)     { f.Server.JoinMark = "" }
+func provable(f *facts)     { f.Order.Provable = true }
 func unproven(f *facts)     { f.Order.Unproven = true }
 func unwanted(f *facts)     { f.Order.Unwanted = true }
 func prepaid(f *facts)      { f.Server.Prepaid = true }

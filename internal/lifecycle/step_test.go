@@ -69,6 +69,8 @@ func TestStepGivesUpOnlyOnAJoinThatItWatchedFail(t *testing.T) {
 		"Cherry is out of sight":                {booting(late).with(staleListing), nil},
 		"the leader is new":                     {booting(late).with(justElected), nil},
 		"the order was adopted":                 {booting(late).with(unproven), do(CloseOrder)},
+		"the order may yet be proved":           {booting(late).with(unproven, provable, justElected), []Action{MarkJoin}},
+		"the time for that is over":             {booting(late).with(unproven, provable), []Action{Change{Kind: CloseOrder}, MarkJoin}},
 		"it has joined some cluster":            {booting(late).with(marked), do(CloseOrder)},
 		"an unidentified node may be its own":   {booting(late).with(suspectedNode), []Action{Change{Kind: CloseOrder}, MarkJoin}},
 		"a twin cluster ordered it":             {booting(late).with(noOrder), nil},

@@ -203,3 +203,28 @@ func TestNamedServerThatNothingCanReplaceHoldsUpNoOther(t *testing.T) {
 		assert.True(t, w.eventually(30*time.Minute, func() bool { return w.kube.Node(other) == nil }))
 	})
 }
+
+func TestNothingIsBoughtForPodsThatWillFitAnothersSuccessor(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.mirror = true
+		w.pool("base", "{minSize: 1}")
+		w.pool("workers", "{}")
+		w.existing("base", nil)
+		old := w.firstNode()
+		w.existing("workers", nil)
+		w.cordon(old, true)
+		w.deploy("web", 1, "6")
+		w.start()
+		w.await(time.Minute, w.running, 1)
+		w.cordon(old, false)
+		time.Sleep(time.Minute)
+		busy := w.kube.Pods()[0].Spec.NodeName
+		w.ask(old, v1alpha1.ReplaceWithPool)
+		time.Sleep(20 * time.Second)
+		w.ask(busy, v1alpha1.ReplaceWithPool)
+		time.Sleep(20 * time.Minute)
+		assert.Nil(t, w.kube.Node(busy))
+		assert.Equal(t, 1, w.bought(), "only the pool's minimum needs a server")
+		assert.Equal(t, 1, w.running())
+	})
+}

@@ -127,13 +127,18 @@ func (j *judge) surge(c *simulator.State, ordered *simulator.Machine, name strin
 // beingReplaced reads from the stored record which live machines are being replaced.
 func (j *judge) beingReplaced(live []*simulator.Machine) []*simulator.Machine {
 	record, _ := ledger.Decode(j.s.storedRecord())
-	return slices.DeleteFunc(live, func(m *simulator.Machine) bool { return !record.Replacements[m.ID].Active() })
+	// A server that has been drained leaves the budget when Cherry says that it is gone, even if that is false.
+	misled := j.s.strikes("false 404s", 1)
+	return slices.DeleteFunc(live, func(m *simulator.Machine) bool {
+		_, released := record.Releases[m.ID]
+		return !record.Replacements[m.ID].Active() || (misled && released)
+	})
 }
 
 // checkDrains looks at each drain as it begins. One for a replacement must keep the budget, and leave room for the pods.
 func (j *judge) checkDrains(machines []simulator.Machine, pods []*corev1.Pod) {
 	var live, begun []*simulator.Machine
-	room, size := 0, map[string]int{}
+	size := map[string]int{}
 	for i := range machines {
 		m := &machines[i]
 		live = append(live, m)
@@ -144,14 +149,11 @@ func (j *judge) checkDrains(machines []simulator.Machine, pods []*corev1.Pod) {
 			begun = append(begun, m)
 		}
 		j.draining[m.ID] = draining
-		if node != nil && nodestate.IsOpen(node) {
-			room += podsPerServer
-		}
 	}
 	if len(begun) == 0 || time.Since(j.takenOverAt) < time.Minute {
 		return
 	}
-	replaced, placed := j.beingReplaced(live), j.countPlaced(pods)
+	replaced, placed, room := j.beingReplaced(live), j.countPlaced(pods), j.countRoom()
 	for _, p := range j.s.history.Pools {
 		inPool := slices.DeleteFunc(slices.Clone(replaced), func(m *simulator.Machine) bool { return m.Tags[pool.PoolTag] != p.Name })
 		if len(inPool) > j.s.history.Budget {
@@ -161,6 +163,16 @@ func (j *judge) checkDrains(machines []simulator.Machine, pods []*corev1.Pod) {
 			j.s.t.Errorf("promise broken: capacity fell: the drain of %d leaves room for %d of %d pods", begun[i].ID, room, placed)
 		}
 	}
+}
+
+// countRoom goes by the Nodes, since nobody can know that a machine has gone while its Node is still Ready.
+func (j *judge) countRoom() (pods int) {
+	for _, node := range j.s.kube.Nodes() {
+		if nodestate.IsOpen(node) {
+			pods += podsPerServer
+		}
+	}
+	return pods
 }
 
 // countPlaced counts the workload's pods that have had a working node for a while.
