@@ -43,7 +43,7 @@ func TestWhyAnEmptyServerStays(t *testing.T) {
 		"one is kept":            {[]edit{first(held), minSize(1)}, "LocalVolume", IdlePaidHour},
 		"one is new":             {[]edit{first(settling)}, IdleSettling, IdlePaidHour},
 		"one is leaving":         {[]edit{first(releasing), minSize(1)}, "", IdleMinimum},
-		"one replaces the third": {[]edit{first(fromOrder("new")), third, minSize(2)}, IdleReplacing, IdleMinimum},
+		"one replaces the third": {[]edit{first(fromNewOrder), third, minSize(2)}, IdleReplacing, IdleMinimum},
 	} {
 		t.Run(name, func(t *testing.T) {
 			view, _ := build(append([]edit{servers(2, north), twoEmpty}, c.edits...)...)

@@ -84,9 +84,9 @@ func TestServersAreKeptForAScheduleThatIsNear(t *testing.T) {
 	_, p := build(near...)
 	assert.Equal(t, 3, p.Minimum)
 
-	_, p = build(append(near, servers(1, north, fromOrder("new")), servers(1, north, asked, replacedBy(v1alpha1.ReasonRequested, "new")))...)
+	_, p = build(append(near, servers(1, north, fromNewOrder), servers(1, north, asked, replacedBy(v1alpha1.ReasonRequested, "new")))...)
 	assert.Equal(t, 4, p.Minimum, "a successor does not raise it")
 
-	_, p = build(append(near, servers(1, north, fromOrder("new")), servers(1, north, asked, replacedBy(v1alpha1.ReasonRequested, "new"), releasing))...)
+	_, p = build(append(near, servers(1, north, fromNewOrder), servers(1, north, asked, replacedBy(v1alpha1.ReasonRequested, "new"), releasing))...)
 	assert.Equal(t, 4, p.Minimum, "it counts once the old server is leaving")
 }

@@ -37,7 +37,7 @@ func replacedBy(reason v1alpha1.ReplaceReason, orders ...string) change {
 	return func(m *lifecycle.Machine) { m.Replacement = ledger.Replacement{Reason: reason, Successors: orders} }
 }
 
-func fromOrder(id string) change { return func(m *lifecycle.Machine) { m.Server.OrderID = id } }
+func fromNewOrder(m *lifecycle.Machine) { m.Server.OrderID = "new" }
 
 func TestWhyAServerIsReplaced(t *testing.T) {
 	const drifted, fallback, expired, requested = v1alpha1.ReasonDrifted, v1alpha1.ReasonFallback, v1alpha1.ReasonExpired, v1alpha1.ReasonRequested
@@ -126,7 +126,7 @@ func TestASuccessorDoesNotWidenTheBudget(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			view, p := build(func(f *fleet) { f.spec.MaxSize = 50 },
-				servers(1, north, replacedBy(v1alpha1.ReasonRequested, "new", "lost"), c.change), servers(1, north, fromOrder("new")), servers(9, north))
+				servers(1, north, replacedBy(v1alpha1.ReasonRequested, "new", "lost"), c.change), servers(1, north, fromNewOrder), servers(9, north))
 			assert.Equal(t, c.inProgress, p.Rollout.InProgress)
 			assert.Equal(t, c.budget, p.Rollout.Budget)
 			assert.Equal(t, []*Server{view.ServerByID(2)}, view.ServerByID(1).Successors)
