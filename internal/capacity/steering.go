@@ -135,7 +135,7 @@ func (v *View) PlanSteering(nodes []*corev1.Node, chosen map[string]Steering, no
 		}
 	}
 	for name, inPool := range facts {
-		for i, wanted := range steering.Taints(chosen[name].Mode, inPool, now) {
+		for i, wanted := range steering.Taints(chosen[name].Mode, inPool) {
 			if wanted != inPool[i].Taints {
 				changes = append(changes, SteeringChange{members[name][i], wanted})
 			}

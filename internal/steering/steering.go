@@ -41,41 +41,47 @@ type Node struct {
 // scale turns a node's rank and use into a count.
 type scale struct {
 	fewest, highest int
-	// forRank taints come off the first node in rank, and forUse off a full one. Others lose their share of each.
-	forRank, forUse float64
+	// Each node starts at base. forRank taints come off the first in rank, and forUse off a full one. Others lose their share of each.
+	base, forRank, forUse float64
 }
 
 var (
 	// Mild's counts are at most 150 points apart, and that far only in favour of a well-used node. So taints and
 	// emptiness together stay under 200.
-	mild   = scale{fewest: most / 2, highest: most, forRank: 2, forUse: 3}
-	strong = scale{fewest: 1, highest: most, forRank: 4, forUse: 4}
+	mild = scale{fewest: most / 2, highest: most, base: most, forRank: 2, forUse: 3}
+	// Strong leaves a wide gap before the empty nodes. It has to outweigh the spreading of a large Deployment, which prefers them most.
+	strongInUse = scale{fewest: 0, highest: 2, base: 2, forRank: 1, forUse: 1}
+	strongEmpty = scale{fewest: most - 2, highest: most, base: most, forRank: 2}
 )
 
 // Taints returns the count that each node should carry, in the order of nodes. It is 0 for all under None.
-func Taints(mode v1alpha1.Steering, nodes []Node, _ time.Time) []int {
+func Taints(mode v1alpha1.Steering, nodes []Node) []int {
 	counts := make([]int, len(nodes))
 	if mode != v1alpha1.SteeringMild && mode != v1alpha1.SteeringStrong {
 		return counts
 	}
 	s := scaleFor(mode, nodes)
 	for rank, i := range ranking(nodes) {
+		standing := float64(len(nodes)-1-rank) / float64(max(1, len(nodes)-1))
 		switch node := nodes[i]; {
 		case node.Stale:
 			counts[i] = most
 		case mode == v1alpha1.SteeringStrong && (rank == 0 || node.Prepaid):
 			counts[i] = 0
+		case mode == v1alpha1.SteeringStrong && !node.Empty:
+			counts[i] = strongInUse.count(node, standing)
 		default:
-			counts[i] = s.count(node, float64(len(nodes)-1-rank)/float64(max(1, len(nodes)-1)))
+			counts[i] = s.count(node, standing)
 		}
 	}
 	return counts
 }
 
+// scaleFor returns the scale of all nodes under Mild, and of the empty ones under Strong.
 func scaleFor(mode v1alpha1.Steering, nodes []Node) scale {
 	s := mild
 	if mode == v1alpha1.SteeringStrong {
-		s = strong
+		s = strongEmpty
 	}
 	for _, node := range nodes {
 		if node.Stale {
@@ -91,7 +97,7 @@ func scaleFor(mode v1alpha1.Steering, nodes []Node) scale {
 
 // count takes a standing from 0, for the last in rank, to 1.
 func (s scale) count(node Node, standing float64) int {
-	ideal := most - s.forRank*standing
+	ideal := s.base - s.forRank*standing
 	if node.Used > 0 {
 		ideal -= s.forUse * min(node.Used, 1)
 	}

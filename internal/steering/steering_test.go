@@ -34,8 +34,8 @@ func TestTaints(t *testing.T) {
 	}{
 		{"no nodes", nil, []int{}, []int{}},
 		{"one node", []Node{aged(1, 0)}, []int{8}, []int{0}},
-		{"the older leads", []Node{aged(1, 0.3), aged(2, 0.3), aged(3, 0.3)}, []int{7, 6, 5}, []int{7, 5, 0}},
-		{"use counts as well as age", []Node{aged(3, 0.1), aged(2, 0.1), aged(1, 1)}, []int{6, 7, 5}, []int{0, 6, 4}},
+		{"the older leads", []Node{aged(1, 0.3), aged(2, 0.3), aged(3, 0.3)}, []int{7, 6, 5}, []int{2, 1, 0}},
+		{"use counts as well as age", []Node{aged(3, 0.1), aged(2, 0.1), aged(1, 1)}, []int{6, 7, 5}, []int{0, 1, 1}},
 		{"an empty node is last, however old", []Node{aged(9, 0), aged(1, 0.7)}, []int{8, 4}, []int{8, 0}},
 		{
 			"the empty node that is due first is last",
@@ -43,21 +43,21 @@ func TestTaints(t *testing.T) {
 			[]int{8, 6},
 			[]int{8, 0},
 		},
-		{"prepaid leads, even when empty", []Node{aged(9, 0.3), with(aged(1, 0), func(n *Node) { n.Prepaid = true })}, []int{7, 6}, []int{7, 0}},
-		{"stale is behind even an empty node", []Node{with(aged(9, 0.2), isStale), aged(2, 0.7), aged(1, 0)}, []int{8, 4, 7}, []int{8, 0, 6}},
-		{"a busy stale node narrows Mild", []Node{with(aged(9, 0.9), isStale), aged(2, 0.7), aged(1, 0)}, []int{8, 6, 7}, []int{8, 0, 6}},
-		{"use out of range", []Node{aged(2, math.NaN()), aged(1, 7)}, []int{6, 5}, []int{0, 4}},
+		{"prepaid leads, even when empty", []Node{aged(9, 0.3), with(aged(1, 0), func(n *Node) { n.Prepaid = true })}, []int{7, 6}, []int{2, 0}},
+		{"stale is behind even an empty node", []Node{with(aged(9, 0.2), isStale), aged(2, 0.7), aged(1, 0)}, []int{8, 4, 7}, []int{8, 0, 7}},
+		{"a busy stale node narrows Mild", []Node{with(aged(9, 0.9), isStale), aged(2, 0.7), aged(1, 0)}, []int{8, 6, 7}, []int{8, 0, 7}},
+		{"use out of range", []Node{aged(2, math.NaN()), aged(1, 7)}, []int{6, 5}, []int{0, 1}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			assert.Equal(t, c.mild, Taints(v1alpha1.SteeringMild, c.nodes, now))
-			assert.Equal(t, c.strong, Taints(v1alpha1.SteeringStrong, c.nodes, now))
-			assert.Equal(t, make([]int, len(c.nodes)), Taints(v1alpha1.SteeringNone, c.nodes, now))
+			assert.Equal(t, c.mild, Taints(v1alpha1.SteeringMild, c.nodes))
+			assert.Equal(t, c.strong, Taints(v1alpha1.SteeringStrong, c.nodes))
+			assert.Equal(t, make([]int, len(c.nodes)), Taints(v1alpha1.SteeringNone, c.nodes))
 		})
 	}
 }
 
 func apply(mode v1alpha1.Steering, nodes []Node) (changes int) {
-	for i, count := range Taints(mode, nodes, now) {
+	for i, count := range Taints(mode, nodes) {
 		if nodes[i].Taints != count {
 			nodes[i].Taints = count
 			changes++
@@ -113,7 +113,7 @@ func widestLead(mode v1alpha1.Steering) (widest float64) {
 			nodes[i] = aged(dice.IntN(9), loads[i].dominant())
 			nodes[i].Stale, nodes[i].Prepaid, nodes[i].Taints = dice.IntN(8) == 0, dice.IntN(8) == 0, dice.IntN(most+1)
 		}
-		counts, pod := Taints(mode, nodes, now), load{share() * share(), share() * share()}
+		counts, pod := Taints(mode, nodes), load{share() * share(), share() * share()}
 		if loads[0].plus(pod).dominant() > 1 || loads[1].plus(pod).dominant() > 1 {
 			continue
 		}
@@ -127,4 +127,13 @@ func TestOnlyStrongOutweighsTheWishToBeApart(t *testing.T) {
 	const apart, rounding = 200.0, 6.0
 	assert.Less(t, widestLead(v1alpha1.SteeringMild), apart-rounding)
 	assert.Greater(t, widestLead(v1alpha1.SteeringStrong), apart)
+}
+
+// A replica on an idle server would keep it for good, since a Deployment shrinks on its fullest node first.
+func TestStrongKeepsAReplicaOffAnEmptyNodeOnceTheOldestIsFull(t *testing.T) {
+	const spreading = 200.0
+	replica, halfFull := load{0.06, 0.02}, load{0.5, 0.17}
+	counts := Taints(v1alpha1.SteeringStrong, []Node{aged(3, 1), aged(2, halfFull.dominant()), aged(1, 0)})
+	inUse, empty := points(counts[1], counts[2], halfFull, replica), points(counts[2], counts[2], load{}, replica)
+	assert.Greater(t, inUse-empty, spreading)
 }
