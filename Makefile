@@ -11,6 +11,7 @@ CASES ?=
 LOAD ?= 1
 EVICT ?= false
 JITTER ?= false
+SPREAD ?= false
 CASE ?=
 SIMULATE ?=
 
@@ -108,9 +109,10 @@ bench: build $(KUBE) $(TOOLS)/etcd $(TOOLS)/helm ## Print the figures of docs/ex
 	go test -count=1 -timeout 1h ./test/scenario -run '^$$' -bench . -benchtime 1x
 	go test -count=1 -timeout 1h -tags e2e ./test/e2e -run '^$$' -bench . -benchtime 1x
 
-replay: ## Replay $(TRACE), or a generated day, in $(CASES); takes RUNS, LOAD=5, EVICT=true, JITTER=true, REPLAY_JSON=file and CHART_OUT=file.svg
+replay: ## Replay $(TRACE), or a generated day, in $(CASES); takes RUNS, LOAD=5, EVICT=true, JITTER=true, SPREAD=true, REPLAY_JSON=file and CHART_OUT=file.svg
 	cd test/scenario && go test -count=1 -timeout 12h -run '^TestReplay$$' -replay -trace-file='$(abspath $(TRACE))' -cases='$(CASES)' \
-		-runs=$(RUNS) -load=$(LOAD) -evict=$(EVICT) -jitter=$(JITTER) -replay-json='$(abspath $(REPLAY_JSON))' -chart='$(abspath $(CHART_OUT))'
+		-runs=$(RUNS) -load=$(LOAD) -evict=$(EVICT) -jitter=$(JITTER) -spread=$(SPREAD) \
+		-replay-json='$(abspath $(REPLAY_JSON))' -chart='$(abspath $(CHART_OUT))'
 
 lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint
 	go vet -tags $(TEST_TAGS) ./...

@@ -1,7 +1,9 @@
 package scenario
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -18,19 +20,29 @@ const plentyInStock = 10_000
 // task is a job or a replica. If its pod is evicted, a new one does the rest of the work, and the waits add up.
 type task struct {
 	job
-	pod     string
-	arrived time.Time
+	pod, node string
+	arrived   time.Time
 	// since is when its pod was created, and once running, when it was bound.
-	since   time.Time
-	running bool
-	waited  time.Duration
-	end     *time.Timer
+	since  time.Time
+	waited time.Duration
+	end    *time.Timer
+}
+
+func (t *task) running() bool {
+	return t.node != ""
+}
+
+// podTraits says how a trace's pods behave.
+type podTraits struct {
+	evictable bool
+	// spread has replicas placed and removed as those of a Deployment are.
+	spread bool
 }
 
 // player feeds a trace to the cluster, and notes how long pods wait. The world's mutex guards it.
 type player struct {
-	w         *world
-	evictable bool
+	podTraits
+	w *world
 	// measureFrom is the end of the warm-up.
 	measureFrom time.Time
 
@@ -47,12 +59,20 @@ func (p *player) add(j job) {
 
 func (p *player) createPod(t *task) {
 	p.pods++
-	t.pod, t.since, t.running = fmt.Sprintf("job-%07d", p.pods), time.Now(), false
+	t.pod, t.node, t.since = fmt.Sprintf("job-%07d", p.pods), "", time.Now()
 	meta := metav1.ObjectMeta{Name: t.pod}
 	if p.evictable {
 		meta.Annotations = map[string]string{safeToEvict: "true"}
 	}
-	p.w.createPod(meta, podSpec(fmt.Sprint(t.milliCPU, "m"), requesting(corev1.ResourceMemory, fmt.Sprint(t.memMi, "Mi"))))
+	spec := podSpec(fmt.Sprint(t.milliCPU, "m"), requesting(corev1.ResourceMemory, fmt.Sprint(t.memMi, "Mi")))
+	if p.spread {
+		// This is the constraint that kube-scheduler gives a Deployment's pods by itself, where nodes have no zone.
+		meta.Labels = map[string]string{"app": "web"}
+		spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{
+			MaxSkew: 3, TopologyKey: corev1.LabelHostname, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: metav1.SetAsLabelSelector(meta.Labels),
+		}}
+	}
+	p.w.createPod(meta, spec)
 }
 
 // follow notices the pods that have been bound or evicted.
@@ -64,9 +84,9 @@ func (p *player) follow() {
 		switch {
 		case pod == nil || pod.DeletionTimestamp != nil:
 			p.replace(t)
-		case !t.running && pod.Spec.NodeName != "":
+		case !t.running() && pod.Spec.NodeName != "":
 			t.waited += time.Since(t.since)
-			t.since, t.running = time.Now(), true
+			t.since, t.node = time.Now(), pod.Spec.NodeName
 			t.end = p.after(t.run, func() { p.finish(t) })
 		}
 	}
@@ -74,10 +94,10 @@ func (p *player) follow() {
 
 func (p *player) replace(t *task) {
 	assert.True(p.w.t, p.evictable, "pod %s was evicted", t.pod)
-	if t.running && !t.end.Stop() {
+	if t.running() && !t.end.Stop() {
 		return // It is finishing at this instant.
 	}
-	if t.running {
+	if t.running() {
 		t.run -= time.Since(t.since)
 	}
 	if !time.Now().Before(p.measureFrom) {
@@ -88,7 +108,7 @@ func (p *player) replace(t *task) {
 
 // finish counts the wait of a replica that is scaled away before it has run, too.
 func (p *player) finish(t *task) {
-	if t.running {
+	if t.running() {
 		t.end.Stop()
 	} else {
 		t.waited += time.Since(t.since)
@@ -100,20 +120,28 @@ func (p *player) finish(t *task) {
 	p.w.forceDeletePod(t.pod)
 }
 
-// scale removes waiting replicas first, and then the youngest.
 func (p *player) scale(replicas int) {
 	for len(p.tasks) < replicas {
 		p.add(webReplica)
 	}
-	for len(p.tasks) > replicas {
-		victim := p.tasks[0]
-		for _, t := range p.tasks {
-			if victim.running || !t.running {
-				victim = t
-			}
-		}
-		p.finish(victim)
+	for _, t := range removalOrder(p.tasks, p.spread)[:len(p.tasks)-replicas] {
+		p.finish(t)
 	}
+}
+
+// removalOrder puts waiting replicas first, and then the youngest.
+// With spread, those on the node that has the most come before the youngest, as the ReplicaSet controller has it.
+func removalOrder(tasks []*task, spread bool) []*task {
+	rank := map[string]int{"": math.MaxInt}
+	for _, t := range tasks {
+		if spread && t.running() {
+			rank[t.node]++
+		}
+	}
+	order := slices.Clone(tasks)
+	slices.Reverse(order)
+	slices.SortStableFunc(order, func(a, b *task) int { return cmp.Compare(rank[b.node], rank[a.node]) })
+	return order
 }
 
 func (p *player) after(delay time.Duration, do func()) *time.Timer {
@@ -153,10 +181,10 @@ func (w *world) setUpReplay(c replayCase) {
 }
 
 // replay runs a trace until its last server has gone. Shift moves the stock-outs, so that four runs try every hour of the day.
-func (w *world) replay(c replayCase, t trace, evictable bool, shift time.Duration) outcome {
+func (w *world) replay(c replayCase, t trace, traits podTraits, shift time.Duration) outcome {
 	w.setUpReplay(c)
 	began := time.Now()
-	p := &player{w: w, evictable: evictable, measureFrom: began.Add(t.warmUp())}
+	p := &player{w: w, podTraits: traits, measureFrom: began.Add(t.warmUp())}
 	w.onStep = p.follow
 	w.start()
 	p.play(t)

@@ -25,6 +25,7 @@ var (
 	traceFile    = flag.String("trace-file", "", "A CSV file with the header "+batchHeader+" or "+webHeader+". Default: a generated day.")
 	replayLoad   = flag.Int("load", 1, "Multiply the load: lay this many stretches of a batch trace over each other, or run as many times the replicas.")
 	replayEvict  = flag.Bool("evict", false, "Let the autoscaler evict pods.")
+	replaySpread = flag.Bool("spread", false, "Place and remove a web trace's replicas as those of a Deployment are.")
 	replayJitter = flag.Bool("jitter", false, "Shift a batch trace's times a little, in another way for each run.")
 	jsonFile     = flag.String("replay-json", "", "Write each case's figures into this JSON file.")
 	chartFile    = flag.String("chart", "", "Draw wait against bill into this SVG file.")
@@ -118,6 +119,7 @@ func TestReplay(t *testing.T) {
 	require.NoError(t, err)
 	played, err := readTrace(*traceFile, *replayLoad)
 	require.NoError(t, err)
+	require.False(t, *replaySpread && len(played.replicas) == 0, "SPREAD is for a web trace")
 
 	outcomes := replayAll(t, cases, played)
 	require.NoError(t, printOutcomes(os.Stdout, cases, outcomes))
@@ -144,7 +146,7 @@ func replayAll(t *testing.T, cases []replayCase, played trace) map[string]outcom
 						if *replayJitter {
 							own = played.jittered(uint64(i))
 						}
-						results[i] = w.replay(c, own, *replayEvict, time.Duration(i)*2*time.Hour)
+						results[i] = w.replay(c, own, podTraits{evictable: *replayEvict, spread: *replaySpread}, time.Duration(i)*2*time.Hour)
 						t.Logf("%+v", results[i])
 					})
 				})
@@ -168,14 +170,14 @@ func replayBriefly(t *testing.T) {
 	t.Run("batch", func(t *testing.T) {
 		scenario(t, func(t *testing.T, w *world) {
 			jobs := generatedDay()[:30]
-			assert.InDelta(t, len(jobs), w.replay(cases[0], trace{jobs: jobs}, false, 0).Pods, 0)
+			assert.InDelta(t, len(jobs), w.replay(cases[0], trace{jobs: jobs}, podTraits{}, 0).Pods, 0)
 		})
 	})
-	t.Run("web, evictable", func(t *testing.T) {
+	t.Run("web, as a Deployment", func(t *testing.T) {
 		scenario(t, func(t *testing.T, w *world) {
 			// Only the last two replicas come after the warm-up, and the second server has room for them.
 			replicas := slices.Concat(slices.Repeat([]int{20}, 40), slices.Repeat([]int{22}, 20))
-			o := w.replay(cases[0], trace{replicas: replicas}, true, 0)
+			o := w.replay(cases[0], trace{replicas: replicas}, podTraits{evictable: true, spread: true}, 0)
 			assert.InDelta(t, 2, o.Pods, 0)
 			assert.InDelta(t, 1, o.WithinMinute, 0)
 		})

@@ -10,9 +10,12 @@ import (
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/framework/parallelize"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/noderesources"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/podtopologyspread"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/tainttoleration"
 
 	"cherry-autoscaler/internal/nodestate"
@@ -93,9 +96,8 @@ func hasRoom(node *corev1.Node, placed []*corev1.Pod, pod *corev1.Pod) bool {
 	return true
 }
 
-// score runs kube-scheduler's own TaintToleration, NodeResourcesFit and BalancedAllocation, at their default weights.
-// It leaves out affinity, topology spread (also the default one for a ReplicaSet's pods), image locality,
-// and the sampling of nodes in a cluster of over 100.
+// score runs kube-scheduler's own TaintToleration, NodeResourcesFit, BalancedAllocation and PodTopologySpread, at their default weights.
+// It leaves out affinity, image locality, and the sampling of nodes in a cluster of over 100. It spreads only the pods that ask for it.
 func (w *world) score(pod *corev1.Pod, nodes []fwk.NodeInfo) fwk.NodeScoreList {
 	resources := []config.ResourceSpec{{Name: string(corev1.ResourceCPU), Weight: 1}, {Name: string(corev1.ResourceMemory), Weight: 1}}
 	strategy := &config.ScoringStrategy{Type: config.LeastAllocated, Resources: resources}
@@ -115,6 +117,12 @@ func (w *world) score(pod *corev1.Pod, nodes []fwk.NodeInfo) fwk.NodeScoreList {
 	add(1, plugin, err)
 	plugin, err = noderesources.NewBalancedAllocation(w.ctx, &config.NodeResourcesBalancedAllocationArgs{Resources: resources}, noDevices{}, feature.Features{})
 	add(1, plugin, err)
+	if len(pod.Spec.TopologySpreadConstraints) > 0 {
+		onNodes := slices.DeleteFunc(slices.Clone(w.kube.Pods()), func(p *corev1.Pod) bool { return w.kube.Node(p.Spec.NodeName) == nil })
+		handle := snapshotHandle{snapshot: cache.NewSnapshot(onNodes, w.kube.Nodes())}
+		plugin, err = podtopologyspread.New(w.ctx, &config.PodTopologySpreadArgs{DefaultingType: config.ListDefaulting}, handle, feature.Features{})
+		add(2, plugin, err)
+	}
 	return total
 }
 
@@ -135,7 +143,16 @@ func (w *world) scoreBy(plugin fwk.Plugin, pod *corev1.Pod, nodes []fwk.NodeInfo
 	return scores
 }
 
-// noDevices is all that those plugins need of the scheduler.
+// snapshotHandle is all that PodTopologySpread needs of the scheduler.
+type snapshotHandle struct {
+	fwk.Handle
+	snapshot *cache.Snapshot
+}
+
+func (h snapshotHandle) SnapshotSharedLister() fwk.SharedLister { return h.snapshot }
+func (snapshotHandle) Parallelizer() fwk.Parallelizer           { return parallelize.NewParallelizer(1) }
+
+// noDevices is all that the other plugins need of it.
 type noDevices struct{ fwk.Handle }
 
 func (noDevices) SharedDRAManager() fwk.SharedDRAManager { return nil }
