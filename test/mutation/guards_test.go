@@ -146,6 +146,7 @@ var guards = []guard{
 	{
 		name: "only this record's orders are given up", scenario: "TestYoungServerOfTheInTreeProviderIsAwaitedAndNeverGivenUp", broken: assertion,
 		conditions: []condition{
+			never(lifecycle+"join.go", "case «m.Order.Unproven» && !m.Order.Provable:"),
 			never(lifecycle+"join.go", "case «m.Order.Unproven»:"),
 			never(lifecycle+"check.go", "m.Order == nil || «m.Order.Unproven»"),
 		},

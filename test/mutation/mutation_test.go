@@ -23,7 +23,7 @@ import (
 // maxSeeds is how many histories the simulation gets to notice a missing guard. It stops at the first that does.
 const maxSeeds = 400
 
-// guard is a safety rule in the code. A rule that is checked twice has two conditions.
+// guard is a safety rule in the code. It has a condition for each place that checks it.
 type guard struct {
 	name       string
 	conditions []condition
