@@ -50,6 +50,8 @@ type replacer struct {
 	refusals map[int]refusal
 	// loops tells whose turn it is in a large pool.
 	loops int
+	// advanced is when a successor was last bought or a drain last begun.
+	advanced time.Time
 }
 
 // prepare runs before the core places waiting pods. It takes the nodes whose drain it has begun out of the snapshot,
@@ -182,9 +184,10 @@ func (r *replacer) inTurn(p *capacity.Pool, most int) []*capacity.Server {
 	return slices.Concat(waiting[:urgent], slices.Concat(rest[from:], rest[:from])[:most-urgent])
 }
 
-// lastTurn is when a server was last refused. One that a person has named keeps its place while its refusals cost no turn.
+// lastTurn is when a server was last refused.
+// One that a person has named gives way only after a refusal that cost a turn, and only until another has advanced.
 func (r *replacer) lastTurn(s *capacity.Server) time.Time {
-	if last := r.refusals[s.ID]; !s.Request.Named || last.tookTurn {
+	if last := r.refusals[s.ID]; !s.Request.Named || (last.tookTurn && last.at.After(r.advanced)) {
 		return last.at
 	}
 	return time.Time{}
@@ -211,6 +214,7 @@ func (r *replacer) step(ctx context.Context, ca *cacontext.AutoscalingContext, s
 	case rollout.Drain:
 		env.Draining++
 		r.drainsLeft--
+		r.advanced = time.Now()
 		r.drain(ctx, ca, s, step.Replacement)
 		r.holdRoomFor(s)
 	case rollout.Reserve:

@@ -43,6 +43,7 @@ func (r *replacer) buy(ctx context.Context, ca *cacontext.AutoscalingContext) (b
 		case capacity.Progress{}:
 			delete(r.refusals, s.ID)
 			r.progress[s.ID] = planned.step.Progress
+			r.advanced = time.Now()
 			bought = true
 		case rollout.AwaitingTurn:
 		default:

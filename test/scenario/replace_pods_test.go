@@ -204,6 +204,27 @@ func TestNamedServerThatNothingCanReplaceHoldsUpNoOther(t *testing.T) {
 	})
 }
 
+func TestNamedServerIsFirstAgainOnceItCanBeReplaced(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.flags = append(w.flags, "--scan-interval=1m")
+		w.fullPool(5, "")
+		named, others := w.kube.Nodes()[0], w.kube.Nodes()[1:]
+		w.deploy("pinned", 1, "100m", func(spec *corev1.PodSpec) {
+			spec.NodeSelector[corev1.LabelHostname] = named.Labels[corev1.LabelHostname]
+		})
+		w.await(time.Minute, w.running, 6)
+		w.ask(named.Name, v1alpha1.ReplaceNamed)
+		for _, node := range others {
+			w.ask(node.Name, v1alpha1.ReplaceWithPool)
+		}
+		time.Sleep(3 * time.Minute)
+		w.scale("pinned", 0)
+		require.True(t, w.eventually(time.Hour, func() bool { return w.kube.Node(named.Name) == nil }))
+		left := slices.DeleteFunc(others, func(node *corev1.Node) bool { return w.kube.Node(node.Name) == nil })
+		assert.GreaterOrEqual(t, len(left), 2, "it gives way only while it is refused")
+	})
+}
+
 func TestNothingIsBoughtForPodsThatWillFitAnothersSuccessor(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		w.mirror = true
