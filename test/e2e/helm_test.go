@@ -125,6 +125,9 @@ func TestInstallDoesNotFinishOffAPoolThatIsBeingDeleted(t *testing.T) {
 	i := fromPreviousRelease(t)
 	_, err := i.tryHelm("dryRun: true", "upgrade", chart)
 	require.ErrorContains(t, err, "would delete its pool workers")
+	i.kubectl("annotate cherrynodepool workers helm.sh/resource-policy=delete")
+	_, err = i.tryHelm("dryRun: true", "upgrade", chart)
+	require.ErrorContains(t, err, "would delete its pool workers", "only the policy keep protects it")
 	i.stop()
 	i.tool("", "helm", "uninstall", release, "--namespace=kube-system")
 

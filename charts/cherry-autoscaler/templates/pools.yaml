@@ -9,7 +9,7 @@
 {{- end }}
 {{- if and .Values.dryRun .Release.IsUpgrade }}
 {{- range (include "cherry.livePools" . | fromYaml).items }}
-  {{- if and (include "cherry.owns" (list $ .)) (not (hasKey .metadata.annotations "helm.sh/resource-policy")) }}
+  {{- if and (include "cherry.owns" (list $ .)) (ne (get .metadata.annotations "helm.sh/resource-policy") "keep") }}
     {{- fail (printf "a dry run in place of this release would delete its pool %s. Install the dry run under another name, or first upgrade without dryRun" .metadata.name) }}
   {{- end }}
 {{- end }}
