@@ -73,7 +73,7 @@ func (l drainLog) failEviction(node string, pod *corev1.Pod, now time.Time) {
 	}
 	stuck := l.failed[node].stuck
 	until := now.Add(min(evictionGap<<min(stuck, 10), longestGap))
-	message += ". It is tried again at " + lifecycle.Clock(until) + ", or at once if a request for it is cancelled and made again"
+	message += ". It is tried again at " + lifecycle.Clock(until) + ", or at once after a new request for it (cancel an earlier one first)"
 	delete(l.begun, node)
 	l.failed[node] = failedDrain{message, now, until, stuck + 1}
 }
