@@ -78,8 +78,8 @@ func (c *carrier) hook(opts *coreoptions.AutoscalerOptions) error {
 	p, processors := c.provider, opts.Processors
 	opts.Backoff = noBackoff{}
 	opts.LoopStartObservers = append(opts.LoopStartObservers, c.upcoming)
-	if p.opts.OwnExpander {
-		opts.ExpanderStrategy = expanderStrategy{p}
+	if err := p.chooseExpander(opts); err != nil {
+		return err
 	}
 	processors.CustomResourcesProcessor = readiness{processors.CustomResourcesProcessor, p}
 	processors.TemplateNodeInfoProvider = templates{processors.TemplateNodeInfoProvider, p}

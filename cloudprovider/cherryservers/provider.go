@@ -34,6 +34,8 @@ type Options struct {
 	UnneededTimeWithoutHold time.Duration
 	// OwnExpander is false when the user chose an expander.
 	OwnExpander bool
+	// PriorityTable names the priority expander's ConfigMap. It is empty for the core's own name.
+	PriorityTable string
 	// FillCloudConfigPools buys servers for the minimum of those pools too, and not only of pool objects.
 	FillCloudConfigPools bool
 }

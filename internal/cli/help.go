@@ -38,6 +38,7 @@ var briefFlags = []briefFlag{
 	{"paid-hour-hold", "Keeps an unneeded server until its paid hour ends.", false},
 	{rateFlag, "Requests a second to the Cherry API. Commands default to 1.", true},
 	{"order-record-name", "The ConfigMap that records orders.", false},
+	{"priority-config-map-name", "The ConfigMap that --expander=priority reads.", false},
 	{"scale-down-enabled", "Whether unneeded servers are given back.", false},
 	{"scale-down-utilization-threshold", "A node with less than this share requested may be drained.", false},
 	{"max-node-provision-time", "How long a server has to join.", false},

@@ -37,7 +37,7 @@ type Input struct {
 	DryRun                          bool
 	DryRunPools                     string
 	PaidHourHold                    bool
-	RecordName                      string
+	RecordName, PriorityTable       string
 	APIRate                         float64
 
 	// Offline leaves out the API client, and so needs no key.
@@ -65,6 +65,8 @@ func (in *Input) AddFlags(fs *pflag.FlagSet) {
 		"Keeps an unneeded server until the end of the hour already paid for. A pool's paidHourHold overrides this.")
 	fs.StringVar(&in.RecordName, "order-record-name", "cherry-autoscaler-orders",
 		"The ConfigMap in --namespace that records orders and deletes.")
+	fs.StringVar(&in.PriorityTable, "priority-config-map-name", "",
+		"The ConfigMap in --namespace that --expander=priority reads. Default: cluster-autoscaler-priority-expander.")
 	fs.Float64Var(&in.APIRate, "cherry-api-rate", cherry.DefaultRate,
 		"Requests a second to the Cherry API. Lower it if other clients share the address.")
 }

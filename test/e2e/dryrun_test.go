@@ -22,6 +22,7 @@ import (
 
 	"cherry-autoscaler/api/v1alpha1"
 	"cherry-autoscaler/internal/metrics"
+	"cherry-autoscaler/internal/simulator"
 )
 
 const dryRelease = "trial-cherry-autoscaler-dry-run"
@@ -142,13 +143,17 @@ func TestADryRunGoesLive(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
 	const priorities = "expanderPriorities: {10: [workers]}"
-	c.install(priorities + `
+	c.install(`
+expanderPriorities: {20: [/amd-ryzen-9950x/], 10: [".*"]}
 dryRun: true
-pools: {bad: {maxSize: 1, plans: [amd-ryzen-9950x], regions: [LT-Siauliai], bootstrap: {userDataSecretRef: {name: missing, key: data}}}}`)
+pools:
+  workers: {plans: [` + simulator.VDS + `, amd-ryzen-9950x]}
+  bad: {maxSize: 1, plans: [amd-ryzen-9950x], regions: [LT-Siauliai], bootstrap: {userDataSecretRef: {name: missing, key: data}}}`)
 	c.deploy("1", "")
 	dry := c.startPodOf(release+"-dry-run", quick...)
 	c.awaitLog(dry, "would buy 1")
-	assert.Contains(t, c.kubectl("get configmaps --namespace=kube-system"), "priority-expander")
+	assert.Contains(t, dry.Log(), "would buy 1 × amd-ryzen-9950x", "its own priorities choose the larger plan")
+	assert.NotContains(t, c.kubectl("get configmaps --namespace=kube-system"), "priority-expander", "a live autoscaler would follow that table")
 	c.awaitLog(dry, "a pool has mistakes")
 	assert.Zero(t, c.orders())
 	dry.Kill()

@@ -103,6 +103,7 @@ labels:
 {{- if $v.dryRun }}{{ $_ := set $flags "dry-run" true }}{{ end }}
 {{- if include "cherry.dryRunPools" . }}{{ $_ := set $flags "dry-run-pools" "/etc/cherry/pools.yaml" }}{{ end }}
 {{- if $v.expanderPriorities }}{{ $_ := set $flags "expander" "priority,least-waste" }}{{ end }}
+{{- if and $v.expanderPriorities $v.dryRun }}{{ $_ := set $flags "priority-config-map-name" (include "cherry.priorityTable" .) }}{{ end }}
 {{- if $v.provisioningRequests.enabled }}{{ $_ := set $flags "enable-provisioning-requests" true }}{{ end }}
 {{- if $v.capacityQuotas.enabled }}{{ $_ := set $flags "capacity-quotas-enabled" true }}{{ end }}
 {{- if $v.capacityBuffers.enabled }}
@@ -111,6 +112,11 @@ labels:
 {{- end }}
 {{- range $name, $value := $extra }}{{ $_ := set $flags $name $value }}{{ end }}
 {{- toYaml $flags }}
+{{- end }}
+
+{{/* The name of the priority expander's ConfigMap. A dry run has its own, which no live autoscaler follows. */}}
+{{- define "cherry.priorityTable" -}}
+{{ if .Values.dryRun }}{{ include "cherry.fullname" . }}-priorities{{ else }}cluster-autoscaler-priority-expander{{ end }}
 {{- end }}
 
 {{/* Annotations that keep Helm and Argo CD from deleting an object. */}}

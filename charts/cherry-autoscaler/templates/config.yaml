@@ -16,18 +16,11 @@ data:
   {{- end }}
 {{- end }}
 {{- with .Values.expanderPriorities }}
-{{- $mayWrite := not $.Values.dryRun }}
-{{- /* The core fixes this name. So a dry run makes a table only where it can see that no live autoscaler has one. */}}
-{{- if and $.Values.dryRun (lookup "v1" "Namespace" "" "kube-system") }}
-  {{- $live := lookup "v1" "ConfigMap" $.Release.Namespace "cluster-autoscaler-priority-expander" }}
-  {{- $mayWrite = or (not $live) (include "cherry.owns" (list $ $live)) }}
-{{- end }}
-{{- if $mayWrite }}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  name: cluster-autoscaler-priority-expander
+  name: {{ include "cherry.priorityTable" $ }}
   namespace: {{ quote $.Release.Namespace }}
   labels:
     {{- include "cherry.labels" $ | nindent 4 }}
@@ -41,5 +34,4 @@ data:
     {{ int $priority }}: {{ toJson $patterns }}
     {{- end }}
     {{- end }}
-{{- end }}
 {{- end }}

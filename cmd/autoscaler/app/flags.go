@@ -123,7 +123,7 @@ func (f *Flags) Read() (*Options, error) {
 		core.EnforceNodeGroupMinSize = true // The provider shows the core only the minimums that are to be filled.
 	}
 	o := &Options{Settings: s, Core: core, Leader: f.leader, Provider: cherryservers.Options{
-		DryRun: s.DryRun, OwnExpander: !f.set.Changed("expander"), FillCloudConfigPools: fillAll,
+		DryRun: s.DryRun, OwnExpander: !f.set.Changed("expander"), PriorityTable: in.PriorityTable, FillCloudConfigPools: fillAll,
 	}}
 	if s.DryRun {
 		o.disableWrites()
