@@ -50,8 +50,6 @@ type replacer struct {
 	refusals map[int]refusal
 	// loops tells whose turn it is in a large pool.
 	loops int
-	// advanced is when a successor was last bought or a drain last begun.
-	advanced time.Time
 }
 
 // prepare runs before the core places waiting pods. It takes the nodes whose drain it has begun out of the snapshot,
@@ -184,13 +182,22 @@ func (r *replacer) inTurn(p *capacity.Pool, most int) []*capacity.Server {
 	return slices.Concat(waiting[:urgent], slices.Concat(rest[from:], rest[:from])[:most-urgent])
 }
 
-// lastTurn is when a server was last refused.
-// One that a person has named gives way only after a refusal that cost a turn, and only until another has advanced.
+// lastTurn is when a server was last refused. One that a person has named keeps its place while its refusals cost no turn.
 func (r *replacer) lastTurn(s *capacity.Server) time.Time {
-	if last := r.refusals[s.ID]; !s.Request.Named || (last.tookTurn && last.at.After(r.advanced)) {
+	if last := r.refusals[s.ID]; !s.Request.Named || last.tookTurn {
 		return last.at
 	}
 	return time.Time{}
+}
+
+// restorePlaces puts a pool's named servers first again, once the turn that they gave up has been used.
+func (r *replacer) restorePlaces(p *capacity.Pool) {
+	for _, s := range p.Rollout.Due {
+		if last := r.refusals[s.ID]; last.tookTurn {
+			last.tookTurn = false
+			r.refusals[s.ID] = last
+		}
+	}
 }
 
 func (r *replacer) step(ctx context.Context, ca *cacontext.AutoscalingContext, s *capacity.Server, env *rollout.Env) {
@@ -214,7 +221,7 @@ func (r *replacer) step(ctx context.Context, ca *cacontext.AutoscalingContext, s
 	case rollout.Drain:
 		env.Draining++
 		r.drainsLeft--
-		r.advanced = time.Now()
+		r.restorePlaces(env.Pool)
 		r.drain(ctx, ca, s, step.Replacement)
 		r.holdRoomFor(s)
 	case rollout.Reserve:

@@ -31,7 +31,7 @@ type refusal struct {
 	capacity.Progress
 	at     time.Time
 	config string
-	// tookTurn is true if the attempt had a place in the budget.
+	// tookTurn is true if the attempt had a place in the budget, and no other server of the pool has advanced since.
 	tookTurn bool
 }
 
@@ -43,7 +43,7 @@ func (r *replacer) buy(ctx context.Context, ca *cacontext.AutoscalingContext) (b
 		case capacity.Progress{}:
 			delete(r.refusals, s.ID)
 			r.progress[s.ID] = planned.step.Progress
-			r.advanced = time.Now()
+			r.restorePlaces(s.Group.Pool)
 			bought = true
 		case rollout.AwaitingTurn:
 		default:

@@ -225,6 +225,27 @@ func TestNamedServerIsFirstAgainOnceItCanBeReplaced(t *testing.T) {
 	})
 }
 
+func TestAnotherPoolsRollOutGivesANamedServerNoMoreTurns(t *testing.T) {
+	scenario(t, func(t *testing.T, w *world) {
+		w.flags = append(w.flags, "--scan-interval=1m", "--frequent-loops-enabled=false")
+		w.pool("big", "{maxSize: 20, labels: {tier: big}, disruption: {budgets: [{nodes: 10}]}}")
+		w.fullPool(2, "labels: {tier: small}", selecting("tier", "small"))
+		pinned, other := w.kube.Nodes()[0], w.kube.Nodes()[1].Name
+		w.deploy("pinned", 1, "100m", selecting(corev1.LabelHostname, pinned.Labels[corev1.LabelHostname]))
+		w.deploy("big", 15, "6", selecting("tier", "big"))
+		w.await(30*time.Minute, w.running, 18)
+		w.ask(pinned.Name, v1alpha1.ReplaceNamed)
+		w.ask(other, v1alpha1.ReplaceWithPool)
+		for _, node := range w.kube.Nodes() {
+			if node.Labels["tier"] == "big" {
+				w.ask(node.Name, v1alpha1.ReplaceWithPool)
+				time.Sleep(time.Minute)
+			}
+		}
+		assert.True(t, w.kube.Node(other) == nil, "it still waits for its turn")
+	})
+}
+
 func TestNothingIsBoughtForPodsThatWillFitAnothersSuccessor(t *testing.T) {
 	scenario(t, func(t *testing.T, w *world) {
 		w.mirror = true
