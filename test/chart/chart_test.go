@@ -113,6 +113,7 @@ func TestBadValuesAreNamed(t *testing.T) {
 		"/headroom":                    "headroom: Quick",
 		"/disruption/replaceOn/0":      "pools: {workers: {disruption: {replaceOn: [Expired]}}}",
 		"needs cloudConfig":            "autoscalingGroups: [{name: a, minSize: 0, maxSize: 3}]",
+		"leave out expanderPriorities": "{expanderPriorities: {10: [a]}, extraArgs: {priority-config-map-name: mine}}",
 	} {
 		out, err := template(t, values, "minimal.yaml")
 		require.Error(t, err, values)

@@ -230,11 +230,11 @@ func TestDefaultsYieldToFlags(t *testing.T) {
 	for _, d := range app.Defaults {
 		assert.Equal(t, d.Value, fs.Lookup(d.Flag).Value.String(), d.Flag)
 	}
-	require.NoError(t, fs.Parse([]string{"--max-node-provision-time=7m", "--expander=pric", "--cloud-provider=aws"}))
+	require.NoError(t, fs.Parse([]string{"--max-node-provision-time=7m", "--expander=pric", "--cloud-provider=aws", "--priority-config-map-name=mine"}))
 	options, err := flags.ReadForLoop()
 	assert.Equal(t, 7*time.Minute, options.FleetConfig().Times.Provision)
 	assert.False(t, options.Provider.OwnExpander)
-	for _, mistake := range []string{"CHERRY_API_KEY", "CHERRY_PROJECT_ID", "--cluster-name", "no pools", `did you mean "price"`, "--cloud-provider"} {
+	for _, mistake := range []string{"CHERRY_API_KEY", "CHERRY_PROJECT_ID", "--cluster-name", "no pools", `did you mean "price"`, "--cloud-provider", "needs --expander=priority"} {
 		assert.ErrorContains(t, err, mistake)
 	}
 }

@@ -82,6 +82,9 @@ labels:
   {{- if not (regexMatch "^[A-Za-z0-9][A-Za-z0-9._-]*(=|$)" $name) }}{{ fail (printf "extraArgs: %q is not a flag's name" $key) }}{{ end }}
   {{- if and (contains "=" $name) (not (kindIs "invalid" $value)) }}{{ fail (printf "extraArgs: %s has two values" (first (splitList "=" $name))) }}{{ end }}
   {{- if regexMatch "^dry[-_]run(=|$)" $name }}{{ fail "extraArgs: set dryRun in place of dry-run, so that the rights and the pools follow it" }}{{ end }}
+  {{- if and $v.expanderPriorities (regexMatch "^priority[-_]config[-_]map[-_]name(=|$)" $name) }}
+    {{- fail "extraArgs: priority-config-map-name is for a table of your own, so leave out expanderPriorities" }}
+  {{- end }}
   {{- if hasKey $extra $name }}{{ fail (printf "extraArgs gives %s twice" $name) }}{{ end }}
   {{- $_ := set $extra $name $value }}
 {{- end }}

@@ -10,7 +10,7 @@
 {{- if and .Values.dryRun .Release.IsUpgrade }}
 {{- range (include "cherry.livePools" . | fromYaml).items }}
   {{- if and (include "cherry.owns" (list $ .)) (ne (get .metadata.annotations "helm.sh/resource-policy") "keep") }}
-    {{- fail (printf "a dry run in place of this release would delete its pool %s. Install the dry run under another name, or first upgrade without dryRun" .metadata.name) }}
+    {{- fail (printf "a dry run in place of this release would delete its pool %s, which lacks the annotation helm.sh/resource-policy: keep. Install the dry run under another name, or give the pool that annotation" .metadata.name) }}
   {{- end }}
 {{- end }}
 {{- end }}

@@ -134,7 +134,7 @@ func (f *Flags) Read() (*Options, error) {
 	if !f.set.Changed("scale-down-unneeded-time") {
 		o.Provider.UnneededTimeWithoutHold = config.DefaultScaleDownUnneededTime
 	}
-	return o, errors.Join(err, checkCore(core))
+	return o, errors.Join(err, checkCore(core, in.PriorityTable))
 }
 
 // ReadForLoop is Read with all that the loop cannot do without.
@@ -149,7 +149,7 @@ func (f *Flags) ReadForLoop() (*Options, error) {
 	return o, errors.Join(err, o.Require(true))
 }
 
-func checkCore(core config.AutoscalingOptions) error {
+func checkCore(core config.AutoscalingOptions, priorityTable string) error {
 	var errs []error
 	if core.CloudProviderName != settings.ProviderName {
 		errs = append(errs, fmt.Errorf("--cloud-provider: %q must be %s", core.CloudProviderName, settings.ProviderName))
@@ -162,6 +162,9 @@ func checkCore(core config.AutoscalingOptions) error {
 		if !slices.Contains(known, name) {
 			errs = append(errs, fmt.Errorf("--expander: %q is unknown%s", name, pool.Suggest(name, known)))
 		}
+	}
+	if priorityTable != "" && !strings.Contains(core.ExpanderNames, expander.PriorityBasedExpanderName) {
+		errs = append(errs, errors.New("--priority-config-map-name: needs --expander=priority"))
 	}
 	return errors.Join(errs...)
 }
