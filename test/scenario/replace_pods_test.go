@@ -242,7 +242,7 @@ func TestAnotherPoolsRollOutGivesANamedServerNoMoreTurns(t *testing.T) {
 				time.Sleep(time.Minute)
 			}
 		}
-		assert.True(t, w.kube.Node(other) == nil, "it still waits for its turn")
+		assert.Nil(t, w.kube.Node(other), "it still waits for its turn")
 	})
 }
 
