@@ -194,9 +194,7 @@ func TestNamedServerThatNothingCanReplaceHoldsUpNoOther(t *testing.T) {
 		w.flags = append(w.flags, "--scan-interval=1m")
 		w.fullPool(2, "")
 		pinned, other := w.kube.Nodes()[0], w.kube.Nodes()[1].Name
-		w.deploy("pinned", 1, "100m", func(spec *corev1.PodSpec) {
-			spec.NodeSelector[corev1.LabelHostname] = pinned.Labels[corev1.LabelHostname]
-		})
+		w.deploy("pinned", 1, "100m", selecting(corev1.LabelHostname, pinned.Labels[corev1.LabelHostname]))
 		w.await(time.Minute, w.running, 3)
 		w.ask(pinned.Name, v1alpha1.ReplaceNamed)
 		w.ask(other, v1alpha1.ReplaceWithPool)
@@ -209,9 +207,7 @@ func TestNamedServerIsFirstAgainOnceItCanBeReplaced(t *testing.T) {
 		w.flags = append(w.flags, "--scan-interval=1m")
 		w.fullPool(5, "")
 		named, others := w.kube.Nodes()[0], w.kube.Nodes()[1:]
-		w.deploy("pinned", 1, "100m", func(spec *corev1.PodSpec) {
-			spec.NodeSelector[corev1.LabelHostname] = named.Labels[corev1.LabelHostname]
-		})
+		w.deploy("pinned", 1, "100m", selecting(corev1.LabelHostname, named.Labels[corev1.LabelHostname]))
 		w.await(time.Minute, w.running, 6)
 		w.ask(named.Name, v1alpha1.ReplaceNamed)
 		for _, node := range others {
